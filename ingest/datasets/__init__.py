@@ -1,0 +1,1 @@
+"""Published data sets, read as their makers ship them."""

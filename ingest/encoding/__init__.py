@@ -1,0 +1,1 @@
+"""Sentences in, one vector per word and layer out."""

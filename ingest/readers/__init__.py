@@ -1,0 +1,1 @@
+"""Files in, plain values out. No reader knows of stores."""

@@ -1,0 +1,1 @@
+"""Static models, trained from a streamed corpus."""
