@@ -1,0 +1,44 @@
+"""A sentence as every corpus reader gives it, and the limits on its size."""
+
+from dataclasses import dataclass
+
+from ...store.errors import LexstoreError
+
+MAX_SENTENCE_WORDS = 100_000
+MAX_SENTENCE_CHARS = 1_000_000
+MAX_WORD_CHARS = 10_000
+
+Span = tuple[int, int]
+
+
+@dataclass(slots=True)
+class Sentence:
+    """Each list has one entry per word. An annotation is None where the source lacks it."""
+
+    text: str
+    forms: list[str]
+    spans: list[Span]  # start_char and end_char in `text`
+    sent_id: str | None = None
+    lemmas: list[str | None] | None = None
+    upos: list[str | None] | None = None
+    xpos: list[str | None] | None = None
+    feats: list[str | None] | None = None
+    heads: list[int | None] | None = None  # the head's position from 1, and 0 for the root
+    deprels: list[str | None] | None = None
+    misc: list[str | None] | None = None
+
+
+def check_limits(sentence: Sentence, source: object, line: int) -> Sentence:
+    """Return the sentence, or refuse it for its size. `source` and `line` say where it starts."""
+    if len(sentence.text) > MAX_WORD_CHARS:  # a shorter text is within all three limits
+        for what, size, limit, unit in (
+            ("sentence", len(sentence.text), MAX_SENTENCE_CHARS, "characters"),
+            ("sentence", len(sentence.forms), MAX_SENTENCE_WORDS, "words"),
+            ("word", max(map(len, sentence.forms), default=0), MAX_WORD_CHARS, "characters"),
+        ):
+            if size > limit:
+                raise LexstoreError(
+                    f"{source}, line {line}: a {what} of {size:,} {unit} is over the limit of {limit:,}. "
+                    "Split it or leave it out."
+                )
+    return sentence
