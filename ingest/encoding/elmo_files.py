@@ -8,7 +8,7 @@ PATTERNS = ("*options.json", "*weights.hdf5")
 
 
 def is_elmo(folder: str | Path) -> bool:
-    """Whether `folder` holds either of ELMo's files. A model's name on a hub is no folder, and gives False."""
+    """Whether `folder` holds either of ELMo's files. A model's name on a hub gives False."""
     return any(_matches(folder, pattern) for pattern in PATTERNS)
 
 

@@ -1,0 +1,131 @@
+"""Vectors as text: a key and its numbers on each line.
+
+word2vec and fastText put the count and the dimensions on a line before them, and GloVe does not.
+"""
+
+import re
+from collections import Counter, deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain, takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute
+
+from ...store.errors import LexstoreError
+from ...store.reporting import Advance
+from .files import text_blocks
+from .vectors_block import MAX_DIM, Block, check_dim
+
+pc: Any = pyarrow.compute  # Its functions are made at import, where a type checker cannot see them.
+
+HEADER = re.compile(r"\s*(\d{1,18})[ \t]+(\d{1,18})[ \t]*\n")
+NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+# `Apollo 11` and `Web 2.0` are keys, but `cat -0.0412` is a line with a number too many.
+STRAY_VALUE = re.compile(r"[ \t][-+]?(\d*[.,]\d{3,}|0[.,]\d+|[\d.,]+[eE][-+]\d+)$")
+SAMPLE_LINES = 50
+THREADS = 4
+LARGEST = float(np.finfo(np.float32).max)
+
+
+def text_vector_blocks(path: Path, advance: Advance | None = None) -> Iterator[Block]:
+    texts = text_blocks(path, advance)
+    first, line, found = next(texts, ""), 1, 0
+    if header := HEADER.match(first):
+        first, line = first[header.end() :] or next(texts, ""), 1 + header[0].count("\n")
+    layout = _Layout.of(path, first, line, int(header[2]) if header else None)
+    for block in _parse_ahead(layout, chain([first], texts), line):
+        found += len(block.words)
+        yield block
+    if header and found != int(header[1]):
+        raise LexstoreError(
+            f"{path}, line {line - 1}: announces {int(header[1]):,} vectors, but the file has {found:,}. "
+            "If it was cut short, fetch it again. If it is as meant, correct or delete that line."
+        )
+
+
+def _parse_ahead(layout: "_Layout", texts: Iterator[str], line: int) -> Iterator[Block]:
+    """Parse a few blocks at a time, in order. Arrow does the work and lets go of the interpreter's lock."""
+    pending: deque[Future[Block]] = deque()
+    with ThreadPoolExecutor(THREADS) as pool:
+        for text in texts:
+            lines = text.split("\n")
+            pending.append(pool.submit(layout.parse, lines, line))
+            line += len(lines) - 1
+            if len(pending) > THREADS:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """The last `dim` fields of each line are its vector, and the rest is its key."""
+
+    path: Path
+    dim: int
+    decimal_comma: bool
+
+    @classmethod
+    def of(cls, path: Path, text: str, line: int, announced: int | None) -> "_Layout":
+        """Unless announced, `dim` is what most of the first lines have: any one key may end in a number."""
+        start = text.lstrip("\n \t").split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
+        sample = [_trailing_numbers(row) for row in start if row.strip()]
+        counts = Counter(sorted(len(numbers) for numbers in sample if numbers))
+        if not counts:
+            raise LexstoreError(
+                f"{path}, line {line}: no word vectors here. Expected word2vec, GloVe or fastText: binary, "
+                "or text with a word and its numbers on each line, between spaces or tabs."
+            )
+        dim = counts.most_common(1)[0][0] if announced is None else announced
+        check_dim(path, dim)
+        values = "".join("".join(numbers[:dim]) for numbers in sample)
+        return cls(path, dim, decimal_comma="," in values and "." not in values)
+
+    def parse(self, lines: list[str], first_line: int) -> Block:
+        try:
+            return self._block(lines)
+        except ValueError:
+            for number, line in enumerate(lines, first_line):
+                try:
+                    self._block([line])
+                except ValueError:
+                    shown = line if len(line) < 40 else f"{line[:35]}..."
+                    raise LexstoreError(
+                        f"{self.path}, line {number} ({shown!r}): expected a word and {self.dim:,} finite "
+                        f"numbers, but {self._fault(line)}. Mend or delete that line."
+                    ) from None
+            raise
+
+    def _block(self, lines: list[str]) -> Block:
+        """Raises a ValueError, of which Arrow's own errors are a kind, if any line is at fault."""
+        rows = pa.array([row for line in lines if (row := line.rstrip(" \t"))], pa.string())
+        fields = pc.ascii_split_whitespace(rows, max_splits=self.dim, reverse=True).values
+        if len(fields) != len(rows) * (self.dim + 1):
+            raise ValueError
+        is_key = np.zeros(len(fields), bool)
+        is_key[:: self.dim + 1] = True
+        words = [word.strip(" \t") for word in fields.filter(is_key).to_pylist()]
+        numbers = fields.filter(~is_key)
+        if self.decimal_comma:
+            numbers = pc.replace_substring(numbers, ",", ".")
+        vectors = numbers.cast(pa.float32()).to_numpy().reshape(-1, self.dim)
+        if not np.isfinite(vectors).all() or any(STRAY_VALUE.search(word) for word in words):
+            raise ValueError
+        return Block(words, vectors)
+
+    def _fault(self, line: str) -> str:
+        for field in line.rsplit(None, self.dim)[1:]:
+            if not (NUMBER.fullmatch(field) and abs(float(field.replace(",", "."))) <= LARGEST):
+                return f"{field[:30]!r} is not one"
+        count = len(_trailing_numbers(line))
+        return f"it has {count:,}" if count != self.dim else "its decimal mark is not the other lines'"
+
+
+def _trailing_numbers(line: str) -> list[str]:
+    """The numbers that end a line, last first. Its first field is a key even when it is a number."""
+    fields = line.encode().rsplit(None, MAX_DIM + 1)[1:]
+    return list(takewhile(NUMBER.fullmatch, (field.decode() for field in reversed(fields))))
