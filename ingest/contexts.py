@@ -1,0 +1,169 @@
+"""Drawing the sentences in which each word or phrase is encoded.
+
+Every pair of a word and a sentence gets a pseudo-random priority, from the seed, the word and the sentence's
+place in the corpus alone. A word's draw is its lowest priorities: uniform, and blind to the other words.
+"""
+
+import unicodedata
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from ..store.errors import LexstoreError
+from .readers.running_text import Block, Files, Indices, ranges, read_blocks
+from .readers.sentences import Sentence
+from .readers.words import split_words, word_spans
+
+Phrase = tuple[str, ...]  # folded words
+Hashes = NDArray[np.uint64]
+
+HIT = np.dtype([("priority", "u8"), ("sentence", "i8"), ("phrase", "i4"), ("first", "i4"), ("length", "i4")])
+# A priority's lowest bits choose among a phrase's occurrences in one sentence.
+PLACE_BITS = np.uint64(12)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The drawn sentences, and four arrays of (contexts,), ordered by sentence."""
+
+    sentences: list[Sentence]  # each once, in corpus order
+    sources: list[str]  # the name of each sentence's file
+    word: Indices  # into the words that were asked for
+    sentence: Indices  # into `sentences`
+    first: Indices  # the context's first word in its sentence, from 0
+    length: Indices  # in words
+
+
+def draw_contexts(files: Files, words: list[str], contexts: int, seed: int) -> Draw:
+    """Draw up to `contexts` sentences for each word or phrase, and one occurrence in each.
+
+    They match as whole words, in NFC and without case. Memory follows the draw, not the files.
+    """
+    if contexts < 1:
+        raise LexstoreError(f"--contexts must be 1 or more, not {contexts}.")
+    numbers: dict[Phrase, int] = {}
+    phrase_of = [numbers.setdefault(tuple(map(_fold, split_words(word))), len(numbers)) for word in words]
+    trie, reservoir = _Trie(list(numbers)), _Reservoir(list(numbers), contexts, seed)
+    for path, block in read_blocks(files, "Drawing contexts"):
+        reservoir.offer(block, path.name, *trie.find(block))
+    hits = reservoir.pruned()
+
+    # Words that fold alike, such as `Dog` and `dog`, share one phrase's hits.
+    starts, stops = (np.searchsorted(hits["phrase"], phrase_of, side) for side in ("left", "right"))
+    hits, word = hits[ranges(starts, stops - starts)], np.repeat(np.arange(len(words)), stops - starts)
+    order = np.argsort(hits["sentence"], kind="stable")
+    hits = hits[order]
+    places, sentence = np.unique(hits["sentence"], return_inverse=True)
+    drawn = [reservoir.sentences[place] for place in places.tolist()]
+    sentences = [_cut(one) if isinstance(one, str) else one for one, _ in drawn]
+    return Draw(sentences, [name for _, name in drawn], word[order], sentence, hits["first"], hits["length"])
+
+
+class _Trie:
+    """Finds all phrases in a block at once, one word deeper at each step."""
+
+    def __init__(self, phrases: list[Phrase]) -> None:
+        self.terms: dict[str, int] = {}  # from 1, since 0 is any other word
+        edges: dict[tuple[int, int], int] = {}  # from a node, by a term, to a node; the root is node 0
+        ends: dict[int, int] = {}
+        for number, phrase in enumerate(phrases):
+            # A treebank may hold as one word what plain text has as two: `Mr.`
+            whole = "".join(phrase)
+            for spelling in [phrase, (whole,)] if tuple(split_words(whole)) == phrase else [phrase]:
+                node = 0
+                for word in spelling:
+                    term = self.terms.setdefault(word, len(self.terms) + 1)
+                    node = edges.setdefault((node, term), len(edges) + 1)
+                ends[node] = number
+        self.phrase = np.array([ends.get(node, -1) for node in range(len(edges) + 1)])
+        self.opening = np.array([edges.get((0, term), 0) for term in range(len(self.terms) + 1)])
+        deeper = sorted((node << 32 | term, to) for (node, term), to in edges.items() if node)
+        self.keys, self.targets = np.array([*deeper, (2**62, 0)]).T
+        self.forks = np.isin(np.arange(len(self.phrase)), self.keys >> 32)
+
+    def find(self, block: Block) -> tuple[Indices, Indices, Indices, Indices]:
+        """Each occurrence's phrase, sentence in the block, first word in that sentence, and length."""
+        folded = _fold("\n".join(block.forms)).split("\n")
+        term = np.fromiter(map(self.terms.get, folded, repeat(0)), np.int64, len(block.forms))
+        at = np.flatnonzero((self.opening[term] > 0)[block.words])
+        node = self.opening[term[block.words[at]]]
+        sentence = np.repeat(np.arange(len(block.bounds) - 1), np.diff(block.bounds))[at]
+        found = []
+        while not found or len(at):
+            length = len(found) + 1
+            end = np.flatnonzero(self.phrase[node] >= 0)
+            first = at[end] - block.bounds[sentence[end]]
+            found.append((self.phrase[node[end]], sentence[end], first, np.full(len(end), length)))
+            on = np.flatnonzero(self.forks[node] & (at + length < block.bounds[sentence + 1]))
+            keys = node[on] << 32 | term[block.words[at[on] + length]]
+            edge = np.searchsorted(self.keys, keys)
+            taken = self.keys[edge] == keys
+            at, sentence, node = at[on[taken]], sentence[on[taken]], self.targets[edge[taken]]
+        phrase, sentence, first, length = map(np.concatenate, zip(*found, strict=True))
+        return phrase, sentence, first, length
+
+
+class _Reservoir:
+    """The hits of lowest priority so far for each phrase, and their sentences."""
+
+    def __init__(self, phrases: list[Phrase], size: int, seed: int) -> None:
+        self.size = size
+        salts = [xxhash.xxh3_64_intdigest(" ".join([str(seed), *phrase]).encode()) for phrase in phrases]
+        self.salts = np.array(salts, np.uint64)
+        self.bars = np.full(len(phrases), 2**64 - 1, np.uint64)  # the priority that a new hit must beat
+        self.hits = [np.empty(0, HIT)]  # those that survived the last pruning, then each later block's
+        self.sentences: dict[int, tuple[str | Sentence, str]] = {}  # by place in the corpus, with file name
+        self.seen = 0
+
+    def offer(
+        self, block: Block, source: str, phrase: Indices, sentence: Indices, first: Indices, length: Indices
+    ) -> None:
+        places = np.arange(self.seen, self.seen + len(block.bounds) - 1, dtype=np.uint64)
+        priority = _mix(self.salts[phrase] ^ _mix(places)[sentence]) >> PLACE_BITS << PLACE_BITS
+        low = np.flatnonzero(priority < self.bars[phrase])
+        hits = np.empty(len(low), HIT)
+        hits["phrase"], hits["first"], hits["length"] = phrase[low], first[low], length[low]
+        hits["sentence"] = sentence[low] + self.seen
+        hits["priority"] = priority[low] | _mix(priority[low] + first[low].astype("u8")) >> (64 - PLACE_BITS)
+        wanted = np.flatnonzero(np.bincount(sentence[low]))
+        found = zip(block.sentences(wanted), repeat(source))
+        self.sentences.update(zip((wanted + self.seen).tolist(), found, strict=True))
+        self.seen += len(places)
+        self.hits.append(hits)
+        if sum(map(len, self.hits[1:])) > len(self.hits[0]):
+            self.pruned()
+
+    def pruned(self) -> NDArray[np.void]:
+        """Drop what can no longer be drawn. Returns the rest, ordered by phrase."""
+        hits = np.concatenate(self.hits)
+        order = np.argsort(hits["priority"])
+        order = order[np.argsort(hits["phrase"][order].astype(np.min_scalar_type(len(self.bars))), kind="stable")]
+        phrase = hits["phrase"][order]
+        order = order[(np.diff(phrase, prepend=-1) != 0) | (np.diff(hits["sentence"][order], prepend=-1) != 0)]
+        counts = np.bincount(hits["phrase"][order], minlength=len(self.bars))
+        starts, full = np.cumsum(counts) - counts, counts >= self.size
+        if full.any():
+            self.bars[full] = hits["priority"][order[starts[full] + self.size - 1]]
+        hits = hits.take(order[ranges(starts, np.minimum(counts, min(self.size, len(order))))])
+        self.hits = [hits]
+        self.sentences = {place: self.sentences[place] for place in set(hits["sentence"].tolist())}
+        return hits
+
+
+def _mix(values: Hashes) -> Hashes:
+    """SplitMix64's scrambling of 64 bits."""
+    values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)
+    return values ^ values >> 31
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFC", text).casefold())
+
+
+def _cut(text: str) -> Sentence:
+    spans = word_spans(text)
+    return Sentence(text, [text[start:end] for start, end in spans], spans)

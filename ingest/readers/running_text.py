@@ -1,0 +1,201 @@
+"""Raw text of any size as a stream of blocks, each cut into sentences and words.
+
+Text repeats itself, so a block is first split at white space into *parts*. Only the distinct parts meet a
+regular expression, and arrays spread what was learnt about them over the block.
+"""
+
+import json
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute
+from numpy.typing import NDArray
+
+from ...store.errors import LexstoreError
+from ...store.reporting import Advance, log, progress
+from .conllu import is_conllu, read_conllu
+from .files import lines, open_binary, text_blocks
+from .sentences import Sentence
+from .words import split_words
+
+pc: Any = pyarrow.compute  # its functions are made at import, so a type checker sees none
+
+BLOCK_CHARS = 1 << 22
+BLOCK_SENTENCES = 5_000  # of a treebank
+PIECE_WORDS = 300  # a longer sentence is cut into pieces of about this many words
+MAX_PART_BYTES = 500  # a longer run without white space is data, not language
+
+DOC_TAG = re.compile(r"<(?:doc id=[^\n]*|/doc)>")
+SENTENCE_END = r"""[.!?…。！？؟।]["'”’»)\]]*$"""
+SENTENCE_START = r"""^["'“‘„«(\[¿¡]*[\p{Lu}\p{Lt}\p{Lo}]"""
+ABBREVIATION = (
+    r"""(^|[.("“])(\pL|Mrs?|Ms|Dr|Prof|St|Mt|Ft|Jr|Sr|Gen|Col|Lt|Capt|Sgt|Rev|Sen|Rep|Gov|Fig|vs|cf)\.$"""
+)
+
+Files = Sequence[Path | str]
+Indices = NDArray[np.integer]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive sentences of one file."""
+
+    forms: list[str]  # the words as written, with few repeats
+    words: Indices  # (words,) the running words, as indices into `forms`
+    bounds: Indices  # (sentences + 1,) where each sentence starts in `words`
+    sentences: Callable[[Indices], Sequence[str | Sentence]]  # those at the indices; plain text stays uncut
+
+
+def read_blocks(files: Files, description: str) -> Iterator[tuple[Path, Block]]:
+    """Stream plain text, WikiExtractor's output and CoNLL-U, gzipped or not, in order, with progress."""
+    threads = min(os.cpu_count() or 1, 4)  # more would only wait for the interpreter's lock
+    with progress(description, total_bytes(files)) as advance, ThreadPoolExecutor(threads) as pool:
+        for path in map(Path, files):
+            if is_conllu(path):
+                yield from ((path, _treebank_block(batch)) for batch in treebank_batches(path, advance))
+                continue
+            pending: deque[Future[Block]] = deque()
+            for text in _resized(_paragraphs(path, advance)):
+                pending.append(pool.submit(_text_block, text, path))
+                if len(pending) > threads:
+                    yield path, pending.popleft().result()
+            yield from ((path, future.result()) for future in pending)
+
+
+def total_bytes(files: Files) -> int:
+    """The size of the files, having checked that each opens: a typo in the last must not waste hours."""
+    for path in files:
+        with open_binary(path):
+            pass
+    return sum(Path(path).stat().st_size for path in files)
+
+
+def treebank_batches(path: Path | str, advance: Advance) -> Iterator[list[Sentence]]:
+    sentences = read_conllu(path, advance)
+    return iter(lambda: list(islice(sentences, BLOCK_SENTENCES)), [])
+
+
+def ranges(starts: Indices, lengths: Indices) -> Indices:
+    """`arange(start, start + length)` for each start and length, joined."""
+    indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    indices += np.arange(len(indices))
+    return indices
+
+
+def _treebank_block(batch: list[Sentence]) -> Block:
+    forms = pa.array([form for sentence in batch for form in sentence.forms]).dictionary_encode()
+    bounds = np.cumsum([0, *(len(sentence.forms) for sentence in batch)])
+    return Block(forms.dictionary.to_pylist(), forms.indices.to_numpy(), bounds, lambda at: [batch[i] for i in at])
+
+
+def _paragraphs(path: Path, advance: Advance) -> Iterator[str]:
+    """Runs of whole lines, less what WikiExtractor puts around its articles."""
+    first = next((line.lstrip() for _, line in lines(path) if line.strip()), "")
+    if first.startswith('{"'):
+        return (_article(line, path, number) for number, line in lines(path, advance) if line.strip())
+    # The tags go wherever they stand, since a dump that was split or joined may start in mid-article.
+    return (DOC_TAG.sub("", block) for block in text_blocks(path, advance))
+
+
+def _article(line: str, path: Path, number: int) -> str:
+    try:
+        return json.loads(line)["text"] + "\n"
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise LexstoreError(
+            f'{path}, line {number}: the file starts as JSON Lines, but this is no object with a "text". '
+            "Give each line one, or save the text alone."
+        ) from None
+
+
+def _resized(texts: Iterable[str]) -> Iterator[str]:
+    """The same text in runs of about `BLOCK_CHARS`. Only a line longer than that is cut, at spaces."""
+    held: list[str] = []
+    size = 0
+    for text in texts:
+        start = 0
+        while (cut := text.find(" ", start + BLOCK_CHARS)) > 0:
+            yield "".join([*held, text[start:cut]])
+            held, size, start = [], 0, cut
+        held.append(text[start:])
+        size += len(text) - start
+        if size >= BLOCK_CHARS:
+            yield "".join(held)
+            held, size = [], 0
+    yield "".join(held)
+
+
+def _text_block(text: str, path: Path) -> Block:
+    data = text.encode(errors="replace")  # JSON can spell half of a surrogate pair
+    codes = np.frombuffer(data, np.uint8)
+    blank = np.concatenate([[True], (codes == 32) | (codes == 10) | (codes == 9)])
+    offsets = np.append(np.flatnonzero(blank[:-1] > blank[1:]), len(data)).astype(np.int32)
+    encoded = _slices(data, offsets).dictionary_encode()  # each part with the white space after it
+    parts, distinct = encoded.indices.to_numpy().astype(np.intp), pc.ascii_trim(encoded.dictionary, " \n\t")
+
+    overlong = pc.binary_length(distinct).to_numpy() > MAX_PART_BYTES
+    if overlong.any():
+        message = "%s: left out %d runs of over %d bytes with no space. Text needs spaces between its words."
+        log.warning(message, path, overlong[parts].sum(), MAX_PART_BYTES)
+    plain = _mask(pc.ascii_is_alnum(distinct)) & ~overlong
+    mixed = ~plain & ~overlong
+    forms, firsts, sizes = _cut(distinct, plain, mixed)
+    sizes = sizes[parts]
+
+    closes = (overlong | _mask(pc.match_substring(encoded.dictionary, "\n")))[parts]
+    closes[_full_stops(distinct, mixed, parts)] = True
+    closes[:-1] |= overlong[parts[1:]]
+    before = np.concatenate([[0], np.cumsum(sizes)])  # how many words precede each part
+    starts = _in_pieces(np.union1d(np.flatnonzero(closes) + 1, [0, len(parts)]), before)
+
+    filled = np.flatnonzero(np.diff(before[starts]))
+    texts = _slices(data, offsets[starts])
+    return Block(
+        forms,
+        ranges(firsts[parts], sizes),
+        np.append(before[starts[filled]], before[-1]),
+        lambda at: [sentence.strip() for sentence in texts.take(filled[at]).to_pylist()],
+    )
+
+
+def _cut(distinct: pa.Array, plain: NDArray, mixed: NDArray) -> tuple[list[str], Indices, Indices]:
+    """The words of all distinct parts in one list, with where each part's begin and how many it has."""
+    firsts, sizes = np.cumsum(plain) - 1, plain.astype(np.intp)
+    forms = distinct.filter(plain).to_pylist()
+    cut = list(map(split_words, distinct.filter(mixed).to_pylist()))
+    sizes[mixed] = list(map(len, cut))
+    firsts[mixed] = len(forms) + np.cumsum(sizes[mixed]) - sizes[mixed]
+    forms += [word for words in cut for word in words]
+    return forms, firsts, sizes
+
+
+def _full_stops(distinct: pa.Array, mixed: NDArray, parts: Indices) -> Indices:
+    """The parts that end a sentence in mid-line: a stop that is no abbreviation's, and then a capital."""
+    stops = mixed.copy()
+    stops[stops] = _mask(pc.match_substring_regex(distinct.filter(stops), SENTENCE_END))
+    stops[stops] = ~_mask(pc.match_substring_regex(distinct.filter(stops), ABBREVIATION))
+    at = np.flatnonzero(stops[parts[:-1]])
+    return at[_mask(pc.match_substring_regex(distinct.take(parts[at + 1]), SENTENCE_START))]
+
+
+def _in_pieces(starts: Indices, before: Indices) -> Indices:
+    """The parts that start a sentence, and those that start a further piece of a long one."""
+    extra = np.maximum(np.diff(before[starts]) - 1, 0) // PIECE_WORDS
+    cuts = np.repeat(before[starts[:-1]], extra) + PIECE_WORDS * ranges(np.ones_like(extra), extra)
+    return np.union1d(starts, np.searchsorted(before, cuts))
+
+
+def _slices(data: bytes, offsets: Indices) -> pa.Array:
+    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def _mask(flags: pa.Array) -> NDArray[np.bool_]:
+    return flags.to_numpy(zero_copy_only=False)
