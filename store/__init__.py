@@ -1,1 +1,5 @@
-"""The format on disk."""
+"""The format on disk: catalog, arrays and commit. It knows nothing of linguistics or models."""
+
+from .errors import LexstoreError
+
+__all__ = ["LexstoreError"]

@@ -23,6 +23,11 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {listing(list(folded.values()), 12)}." if folded else "There are none yet."
 
 
+def check_choice(option: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise LexstoreError(f"{option} cannot be {value!r}. Choose from: {', '.join(choices)}.")
+
+
 def require(module: str, extra: str) -> None:
     """Stop with the install line unless the optional `module` is there."""
     if find_spec(module) is None:

@@ -1,0 +1,163 @@
+"""The connection: SQL picks the rows, and a space supplies their vectors."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from ..store.catalog import Store, folder_of, identifier, sql_errors
+from ..store.chunks import DamagedChunkError
+from ..store.errors import LexstoreError, nearest
+from ..store.snapshot import Snapshot
+from .keys import Key, key_columns, keys_table
+from .lookup import Lookup
+from .results import Result
+from .selections import Combine, select_one
+from .sql_functions import define_vector
+from .statements import checked
+
+# A table's or view's name, one query, a list or array of keys, a data frame, a relation or a result.
+Rows = Any
+Missing = Literal["error", "skip", "nan"]
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def one_snapshot(
+    function: Callable[Concatenate[Connection, P], T],
+) -> Callable[Concatenate[Connection, P], T]:
+    """Run a function on the newest state of the store, and on that state alone.
+
+    If a commit removes a file from under it, it starts again on the state that the commit left.
+    """
+
+    @functools.wraps(function)
+    def pinned(db: Connection, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if db._pinned:
+            return function(db, *args, **kwargs)
+        while True:
+            snapshot = db.snapshot
+            db._pinned = True
+            try:
+                with sql_errors():
+                    return function(db, *args, **kwargs)
+            except DamagedChunkError:
+                if not snapshot.is_stale():
+                    raise
+            finally:
+                db._pinned = False
+
+    return pinned
+
+
+class Connection:
+    """A store, open for reading. It blocks no writer, and each call sees the latest commit.
+
+    Use one connection per thread.
+    """
+
+    def __init__(self, store: Store = None) -> None:
+        self.folder = folder_of(store)
+        self._pinned = False
+        self._open()
+
+    def _open(self) -> None:
+        self._snapshot = Snapshot(self.folder)
+        self._has_vector = False
+
+    @property
+    def snapshot(self) -> Snapshot:
+        if not self._pinned and self._snapshot.is_stale():
+            self._open()
+        return self._snapshot
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        return f"connect({str(self.folder)!r})"
+
+    def __enter__(self) -> Connection:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._snapshot.duck.close()
+
+    @one_snapshot
+    def sql(self, query: str, params: object = None) -> duckdb.DuckDBPyRelation:
+        """One query as a DuckDB relation: `.fetchall()`, `.df()`, `.pl()`, `.arrow()`.
+
+        `params` fills its `?` or `$name` placeholders.
+        """
+        duck = self.snapshot.duck
+        if not self._has_vector and "vector" in query.lower():
+            define_vector(self.snapshot)
+            self._has_vector = True
+        relation = duck.sql(checked(duck, query), params=params)
+        relation.columns  # noqa: B018 - binds the query, so that a mistake shows here
+        return relation
+
+    @one_snapshot
+    def rows(self, rows: Rows) -> pa.Table:
+        """Any form of ROWS as an Arrow table."""
+        if isinstance(rows, str):
+            if self.snapshot.find(rows, "table", "view"):
+                rows = f"FROM {identifier(rows)}"
+            elif re.fullmatch(r"[^\s(]*", rows):
+                known = self.snapshot.names("table", "view")
+                raise LexstoreError(f"there is no table or view '{rows}'. {nearest(rows, known)}")
+            rows = self.sql(rows)
+        if isinstance(rows, duckdb.DuckDBPyRelation):
+            return rows.to_arrow_table()
+        if isinstance(rows, Result):
+            return rows.table
+        if type(rows).__module__.startswith("pandas") and hasattr(rows, "columns"):
+            return pa.Table.from_pandas(rows, preserve_index=False)
+        if isinstance(rows, dict) or hasattr(rows, "columns"):
+            return pa.table(rows)
+        return keys_table(rows)
+
+    @one_snapshot
+    def vectors(
+        self,
+        space: str,
+        rows: Rows,
+        *,
+        key: Key = None,
+        missing: Missing = "error",
+        combine: Combine = "mean",
+    ) -> np.ndarray:
+        """The float32 vectors of `rows`, shaped (rows, dim), in the order asked for.
+
+        A row without a vector is an `error`, or is left out (`skip`), or is filled with `nan`.
+        """
+        table = self.rows(rows)
+        lookup = Lookup(self.snapshot, table, key_columns(table, key), rows)
+        selection = select_one(self.snapshot, space, combine)
+        return lookup.vectors(selection, lookup.kept([selection], missing))
+
+
+def connect(store: Store = None) -> Connection:
+    """Open a store for reading: the folder given, else `$LEXSTORE`, else `store.lex`."""
+    return store if isinstance(store, Connection) else Connection(store)
+
+
+@one_snapshot
+def sql(db: Connection, query: str) -> Result:
+    """Run one query to its end. `vector('bert@8', token_id)` gives a vector as a list."""
+    return Result(db.rows(query))
+
+
+def several(values: str | Sequence[str] | None) -> list[str]:
+    """An argument that takes one name or many, as a list."""
+    return [values] if isinstance(values, str) else list(values or ())

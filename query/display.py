@@ -1,0 +1,88 @@
+"""Tables as text for people: aligned, rounded, and cut to the width of the terminal."""
+
+import textwrap
+from typing import Any
+from unicodedata import combining, east_asian_width
+
+import pyarrow as pa
+
+LIST_ITEMS = 20
+NARROWEST = 24  # a text column is wrapped down to this width before columns move to a second block
+GAP = "  "
+
+
+def cell_text(value: Any) -> str:
+    """A value in short. Control characters are spelt out, so that no cell can steer the terminal."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.2g}" if 0 < abs(value) < 0.001 or abs(value) >= 1e15 else f"{value:.3f}"
+    if isinstance(value, list):
+        most = 4 if value and isinstance(value[0], float) else LIST_ITEMS
+        rest = f", … ({len(value):,} in all)" if len(value) > most else ""
+        return ", ".join(map(cell_text, value[:most])) + rest
+    text = str(value)
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def table_text(table: pa.Table, most_rows: int | None = None, width: int | None = None) -> str:
+    """A table that is too wide for `width` wraps its long text, and then continues in blocks below."""
+    shown = table[:most_rows]
+    columns = [
+        [cell_text(name), *map(cell_text, column.to_pylist())]
+        for name, column in zip(shown.column_names, shown.columns, strict=True)
+    ]
+    numeric = [
+        pa.types.is_integer(t) or pa.types.is_floating(t) or pa.types.is_decimal(t)
+        for t in shown.schema.types
+    ]
+    widths = [max(map(_width, column)) for column in columns]
+    blocks = [list(range(len(columns)))]
+    if width is not None and columns:
+        while sum(widths) + len(GAP) * (len(widths) - 1) > width and max(widths) > NARROWEST:
+            widest = widths.index(max(widths))
+            widths[widest] = max(NARROWEST, min(width, widths[widest] - 1))
+        blocks = _blocks(widths, width)
+    text = "\n\n".join(
+        _block([columns[i] for i in block], [widths[i] for i in block], [numeric[i] for i in block])
+        for block in blocks
+    )
+    return text if len(shown) == len(table) else f"{text}\n… {len(table) - len(shown):,} more rows"
+
+
+def _blocks(widths: list[int], width: int) -> list[list[int]]:
+    """Column numbers for each block. Every block repeats the first column, which names the row."""
+    blocks = [[0]]
+    for i in range(1, len(widths)):
+        if len(blocks[-1]) > 1 and sum(widths[j] + len(GAP) for j in blocks[-1]) + widths[i] > width:
+            blocks.append([0])
+        blocks[-1].append(i)
+    return blocks
+
+
+def _block(columns: list[list[str]], widths: list[int], numeric: list[bool]) -> str:
+    rows = list(zip(*columns, strict=True))
+    rows.insert(1, tuple("-" * width for width in widths))
+    lines = []
+    for row in rows:
+        cells = [
+            [cell]
+            if _width(cell) <= width
+            else textwrap.wrap(cell, max(1, width * len(cell) // _width(cell)))
+            for cell, width in zip(row, widths, strict=True)
+        ]
+        for i in range(max(map(len, cells), default=0)):
+            parts = [cell[i] if i < len(cell) else "" for cell in cells]
+            pads = [" " * (width - _width(part)) for part, width in zip(parts, widths, strict=True)]
+            aligned = (
+                pad + part if right else part + pad
+                for part, pad, right in zip(parts, pads, numeric, strict=True)
+            )
+            lines.append(GAP.join(aligned).rstrip())
+    return "\n".join(lines)

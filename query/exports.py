@@ -1,0 +1,155 @@
+"""Results as text for programs, and as files."""
+
+from __future__ import annotations
+
+import csv
+import json
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import pyarrow as pa
+
+from ..store.catalog import CATALOG
+from ..store.errors import LexstoreError
+
+if TYPE_CHECKING:
+    from .results import Result
+
+PICTURES = (".png", ".pdf", ".svg")
+XLSX_ROWS, XLSX_COLUMNS, XLSX_CELL = 1_048_575, 16_384, 32_767
+BATCH_ROWS = 1_024
+
+
+def _plain(value: Any) -> Any:
+    """A cell as JSON has it, where a number that is not finite is null."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def _rows(table: pa.Table, *, nested_as_text: bool) -> Iterator[tuple[Any, ...]]:
+    for batch in table.to_batches(BATCH_ROWS):
+        columns = []
+        for column in batch.columns:
+            values = column.to_pylist()
+            if not (pa.types.is_string(column.type) or pa.types.is_integer(column.type)):
+                values = _plain(values)
+            if nested_as_text and pa.types.is_nested(column.type):
+                values = [
+                    None if value is None else json.dumps(value, ensure_ascii=False) for value in values
+                ]
+            columns.append(values)
+        yield from zip(*columns, strict=True)
+
+
+def write_text(table: pa.Table, out: TextIO, format: str) -> None:
+    """Write `csv`, `tsv` or `json`, with numbers in full. In the first two a list is a JSON array."""
+    if format == "json":
+        out.write("[")
+        for i, row in enumerate(_rows(table, nested_as_text=False)):
+            out.write(
+                ",\n" * bool(i)
+                + json.dumps(dict(zip(table.column_names, row, strict=True)), ensure_ascii=False)
+            )
+        out.write("]\n")
+    else:
+        writer = csv.writer(out, delimiter="\t" if format == "tsv" else ",", lineterminator="\n")
+        writer.writerow(table.column_names)
+        writer.writerows(_rows(table, nested_as_text=True))
+
+
+def _text_file(table: pa.Table, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as out:
+        write_text(table, out, path.suffix[1:].lower())
+
+
+def _parquet(table: pa.Table, path: Path) -> None:
+    import pyarrow.parquet
+
+    flat = [field.name for field in table.schema if not pa.types.is_nested(field.type)]
+    pyarrow.parquet.write_table(table, path, use_dictionary=flat)  # pyright: ignore[reportArgumentType]
+
+
+def _xlsx(table: pa.Table, path: Path) -> None:
+    import xlsxwriter
+
+    if len(table) > XLSX_ROWS or table.num_columns > XLSX_COLUMNS:
+        raise LexstoreError(
+            f"a sheet holds {XLSX_ROWS:,} rows of {XLSX_COLUMNS:,} columns. Write .parquet or .csv."
+        )
+    with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        for r, row in enumerate(chain([table.column_names], _rows(table, nested_as_text=True))):
+            for c, value in enumerate(row):
+                if not isinstance(value, str):
+                    sheet.write(r, c, value)
+                elif len(value) <= XLSX_CELL:
+                    sheet.write_string(r, c, value)  # `write` would make `=1+1` a formula
+                else:
+                    raise LexstoreError(
+                        f"'{table.column_names[c]}' has a cell of over {XLSX_CELL:,} characters, "
+                        f"which a sheet cannot hold. Write .parquet or .csv."
+                    )
+
+
+TABLE_WRITERS: dict[str, Callable[[pa.Table, Path], None]] = {
+    ".csv": _text_file,
+    ".tsv": _text_file,
+    ".json": _text_file,
+    ".parquet": _parquet,
+    ".xlsx": _xlsx,
+}
+
+
+def check_target(path: Path, suffixes: tuple[str, ...]) -> None:
+    """Refuse a file that could not be written, before the work that is to fill it."""
+    if path.suffix.lower() not in suffixes:
+        raise LexstoreError(
+            f"cannot tell a format from '{path.name}'. End it in one of: {', '.join(suffixes)}."
+        )
+    if not path.parent.is_dir() or path.is_dir():
+        raise LexstoreError(f"cannot write {path}: it is a folder, or its folder does not exist.")
+    if any(
+        (folder.parent / CATALOG).exists() for folder in path.resolve().parents if folder.name == "segments"
+    ):
+        raise LexstoreError(f"{path} lies among a store's arrays. Write it elsewhere.")
+
+
+@contextmanager
+def replacing(path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
+    """Yield a temporary file that then takes the place of `path`, so that a failure spoils no earlier file."""
+    check_target(path, suffixes)
+    partial = path.with_name(f".{os.urandom(4).hex()}{path.suffix.lower()}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_file(result: Result, path: Path) -> None:
+    writers = result.writers()
+    with replacing(path, (*TABLE_WRITERS, *writers)) as partial:
+        if partial.suffix in writers:
+            writers[partial.suffix](partial)
+        else:
+            TABLE_WRITERS[partial.suffix](result.table, partial)
+
+
+def write_figure(figure: Any, path: Path) -> None:
+    with replacing(path, PICTURES) as partial:
+        undated = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(partial.suffix)
+        figure.savefig(partial, dpi=150, metadata=undated)

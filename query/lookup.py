@@ -1,0 +1,183 @@
+"""From the keys of some rows to their vectors, in any selection of spaces and layers."""
+
+import shlex
+from collections.abc import Sequence
+from functools import cached_property
+from unicodedata import normalize
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from ..store.errors import LexstoreError, check_choice, listing
+from ..store.reporting import log
+from ..store.snapshot import Snapshot
+from ..store.vectors import NOT_ENCODED, StoredSpace
+from .commands import encoding_command
+from .keys import Keys, token_column
+from .selections import Part, Selection
+
+LIST_BLOCK = 16_384  # members of lists that are read at once
+
+
+class Lookup:
+    """The key columns of a table. Each space is asked for their slots once, whatever the layers.
+
+    `source` is the ROWS that the table came from, to quote in a remedy.
+    """
+
+    def __init__(
+        self, snapshot: Snapshot, table: pa.Table, columns: Sequence[str], source: object = None
+    ) -> None:
+        self.snapshot, self.rows, self.source = snapshot, len(table), source
+        self.keys = [Keys.of(table, name) for name in columns]
+        self._slots: dict[tuple[str, str], np.ndarray] = {}
+
+    def slots(self, keys: Keys, stored: StoredSpace | None) -> np.ndarray:
+        """The slot of each member of `keys`. For the random baseline it is a seed."""
+        if (known := (keys.name, stored.owner if stored else "")) not in self._slots:
+            self._slots[known] = self._locate(keys, stored)
+        return self._slots[known]
+
+    def _locate(self, keys: Keys, stored: StoredSpace | None) -> np.ndarray:
+        if stored is None:
+            return _seeds(keys)
+        if stored.space.kind == "type":
+            words = token_column(self.snapshot, keys.members, "form") if keys.are_tokens else keys.members
+            return stored.word_slots(words)
+        name = stored.space.name
+        if not keys.are_tokens and len(keys.members):
+            raise LexstoreError(
+                f"'{name}' is a token space, and the key '{keys.name}' holds words. Select a token_id, or "
+                f"average its tokens into words: lexstore ingest types NEW --from {shlex.quote(name)} --rows ROWS"
+            )
+        token_ids = keys.members.to_numpy() if keys.are_tokens else np.empty(0, np.int64)
+        slots = stored.token_slots(token_ids)
+        if len(absent := np.unique(token_ids[slots == NOT_ENCODED])):
+            corpora = token_column(self.snapshot, absent, "corpus").unique().to_pylist()
+            raise LexstoreError(
+                f"{len(absent):,} token(s) were never encoded in '{name}' (token_id {listing(absent.tolist(), 3)}). "
+                f"Add them with:\n  {self._command(stored, corpora)}"
+            )
+        return slots
+
+    def _command(self, stored: StoredSpace, corpora: list[str]) -> str:
+        """The `ingest tokens` that adds these rows to a space."""
+        if isinstance(self.source, str):
+            named = [keys.name for keys in self.keys if keys.are_tokens]
+            what = ["--rows", self.source.strip()]
+            what += [word for name in named if named != ["token_id"] for word in ("--key", name)]
+        else:
+            what = [word for corpus in corpora for word in ("--corpus", corpus)]
+        return encoding_command(stored, what)
+
+    @cached_property
+    def _null(self) -> np.ndarray:
+        return np.any([keys.sizes == 0 for keys in self.keys], axis=0)
+
+    def kept(self, selections: Sequence[Selection], missing: str = "skip") -> np.ndarray:
+        """A mask of the rows that have a vector in all `selections`. A list needs one for each member."""
+        check_choice("missing", missing, ("error", "skip", "nan"))
+        lacking = self._null.copy()
+        causes = [f"{lacking.sum():,} with a NULL key"] if lacking.any() else []
+        spaces = dict.fromkeys(part.stored for selection in selections for part in selection.parts)
+        for stored, keys in ((stored, keys) for stored in spaces if stored for keys in self.keys):
+            if (absent := self.slots(keys, stored) < 0).any():
+                lacking[keys.row_of_member[absent]] = True
+                causes.append(self._cause(keys, absent, stored, suggest=missing == "error"))
+        if causes:
+            summary = f"{lacking.sum():,} of {self.rows:,} rows have no vector: {'; '.join(causes)}"
+            if missing == "error":
+                raise LexstoreError(f"{summary}. Use --missing skip or --missing nan where a command has it.")
+            log.warning("%s. They are %s.", summary, "left out" if missing == "skip" else "NaN")
+        return ~lacking if missing == "skip" else np.ones(self.rows, bool)
+
+    def _cause(self, keys: Keys, absent: np.ndarray, stored: StoredSpace, suggest: bool) -> str:
+        members = keys.members.filter(absent).unique()
+        if stored.space.kind == "token":
+            return f"'{stored.space.name}' has no pieces for token_id {listing(members.to_pylist())}"
+        words = (
+            token_column(self.snapshot, members, "form").unique() if keys.are_tokens else members
+        ).to_pylist()
+        cause = f"'{stored.space.name}' lacks {listing([repr(word) for word in words])}"
+        if suggest:
+            query = """SELECT word FROM lexstore.words WHERE owner = $1 AND jaro_winkler_similarity(word, $2) > 0.8
+                       ORDER BY damerau_levenshtein(word, $2), row LIMIT 3"""
+            if close := self.snapshot.column(query, stored.owner, words[0]):
+                cause += f" (nearest to {words[0]!r}: {', '.join(close)})"
+        return cause
+
+    def vectors(self, selection: Selection, kept: np.ndarray) -> np.ndarray:
+        """(kept rows, dim): each key's parts, side by side. A row without a vector is NaN throughout."""
+        blocks = [self._of_part(keys, part, kept) for keys in self.keys for part in selection.parts]
+        if len(blocks) == 1:
+            return blocks[0]
+        joined = np.hstack(blocks)
+        joined[np.any([np.isnan(block[:, :1]).any(1) for block in blocks], axis=0)] = np.nan
+        return joined
+
+    def _of_part(self, keys: Keys, part: Part, kept: np.ndarray) -> np.ndarray:
+        slots, sizes = self.slots(keys, part.stored), keys.sizes[kept]
+        if len(sizes) < self.rows:
+            slots = slots[np.repeat(kept, keys.sizes)]
+        if (sizes == 1).all():
+            return part_vectors(part, slots)
+        # Lists repeat their members (a verb's fillers), so read a block's distinct ones and sum by a product.
+        from scipy.sparse import csr_array
+
+        out = np.zeros((len(sizes), part_vectors(part, slots[:0]).shape[1]), np.float32)
+        owner = np.repeat(np.arange(len(sizes)), sizes)
+        for start in range(0, len(slots), LIST_BLOCK):
+            rows = owner[start : start + LIST_BLOCK]
+            distinct, member = np.unique(slots[start : start + LIST_BLOCK], return_inverse=True)
+            shares = csr_array(((1 / sizes[rows]).astype(np.float32), (rows - rows[0], member)))
+            out[rows[0] : rows[-1] + 1] += shares @ part_vectors(part, distinct)
+        out[sizes == 0] = np.nan
+        return out
+
+
+def part_vectors(part: Part, slots: np.ndarray) -> np.ndarray:
+    """(slots, dim), with the part's layers combined."""
+    if part.stored is None:
+        return _uniform(slots, part.random_dim)
+    stored, (first, *rest) = part.stored, part.layers
+    if part.combine == "concat" and rest:
+        return np.hstack([stored.gather(layer, slots) for layer in part.layers])
+    if len({stored.dim(layer) for layer in part.layers}) > 1:
+        raise LexstoreError(
+            f"layers {part.layer} of '{stored.space.name}' differ in width. Use --combine concat."
+        )
+    total = stored.gather(first, slots)
+    for layer in rest:
+        total += stored.gather(layer, slots)
+    if rest and part.combine == "mean":
+        total /= len(part.layers)
+    return total
+
+
+def _seeds(keys: Keys) -> np.ndarray:
+    if keys.are_tokens:
+        return keys.members.to_numpy()
+    hashes = [
+        xxhash.xxh3_64_intdigest(normalize("NFC", word).encode()) >> 1 for word in keys.members.to_pylist()
+    ]
+    return np.array(hashes, np.int64)
+
+
+def scramble(state: np.ndarray) -> np.ndarray:
+    """The output function of SplitMix64: uint64 in, well-mixed uint64 out."""
+    state = (state ^ (state >> 30)) * 0xBF58476D1CE4E5B9
+    state = (state ^ (state >> 27)) * 0x94D049BB133111EB
+    return state ^ (state >> 31)
+
+
+def _uniform(seeds: np.ndarray, dim: int) -> np.ndarray:
+    """Values in [0, 1) that depend on the key alone, and not on which rows were asked for."""
+    out = np.empty((len(seeds), dim), np.float32)
+    steps = np.arange(1, dim + 1, dtype=np.uint64) * 0x9E3779B97F4A7C15
+    block = max(1, 32_768 // dim)
+    for start in range(0, len(seeds), block):
+        states = scramble(seeds[start : start + block].astype(np.uint64))[:, None] + steps
+        out[start : start + block] = scramble(states) >> 40
+    out *= np.float32(2.0**-24)
+    return out

@@ -1,0 +1,144 @@
+"""The table that every command returns."""
+
+import html
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..store.catalog import Store
+from ..store.commit import committing
+from ..store.errors import LexstoreError, nearest
+
+SHOWN_ROWS = 40
+
+
+class Result:
+    """A table that shows itself in a notebook or a terminal, and converts to what you work with.
+
+    `result["column"]` is a NumPy array. `draw`, where a result has a picture, makes its figure.
+    """
+
+    def __init__(self, table: pa.Table, draw: Callable[[], Any] | None = None) -> None:
+        self.table, self._draw = table, draw
+
+    @classmethod
+    def of(cls, rows: Iterable[Mapping[str, Any]]) -> "Result":
+        """A result from dictionaries that have the same keys."""
+        return cls(table_of(rows))
+
+    @property
+    def columns(self) -> list[str]:
+        return self.table.column_names
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        values = self.table[column_named(self.table, column)].combine_chunks()
+        if pa.types.is_fixed_size_list(values.type):
+            flat = values.values.to_numpy(zero_copy_only=False)
+            return flat.reshape(-1, values.type.list_size)[values.offset :][: len(values)]
+        return values.to_numpy(zero_copy_only=False)
+
+    def rows(self) -> list[dict[str, Any]]:
+        return self.table.to_pylist()
+
+    def fetchall(self) -> list[tuple[Any, ...]]:
+        return list(zip(*(column.to_pylist() for column in self.table.columns), strict=True))
+
+    def arrow(self) -> pa.Table:
+        return self.table
+
+    def df(self) -> Any:
+        """A pandas data frame, if pandas is installed."""
+        return self.table.to_pandas()
+
+    def pl(self) -> Any:
+        """A Polars data frame, if Polars is installed."""
+        import polars  # pyright: ignore[reportMissingImports]
+
+        return polars.from_arrow(self.table)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.table.__arrow_c_stream__(requested_schema)
+
+    def write(self, file: str | os.PathLike[str]) -> None:
+        """Write the table in the format that the file's extension names."""
+        from .exports import write_file
+
+        write_file(self, Path(file))
+
+    def writers(self) -> dict[str, Callable[[Path], None]]:
+        """The formats that this kind of result has beyond a table's, by extension."""
+        return {}
+
+    def into(self, store: Store, table: str, *, replace: bool = False) -> None:
+        """Save the table in a store."""
+        with committing(store) as commit:
+            commit.put_table(table, self.table, replace=replace)
+
+    def plot(self, file: str | os.PathLike[str] | None = None) -> Any:
+        """The result's Matplotlib figure, also written to `file` if one is given."""
+        from .exports import write_figure
+
+        if self._draw is None:
+            raise LexstoreError("this result has no picture. Write it with -o, and plot that.")
+        figure = self._draw()
+        if file is not None:
+            write_figure(figure, Path(file))
+        return figure
+
+    def __repr__(self) -> str:
+        from .display import table_text
+
+        return table_text(self.table, SHOWN_ROWS)
+
+    def _repr_html_(self) -> str:
+        from .display import cell_text
+
+        head = "".join(f"<th>{html.escape(name)}</th>" for name in self.columns)
+        body = "".join(
+            "<tr>" + "".join(f"<td>{html.escape(cell_text(value))}</td>" for value in row) + "</tr>"
+            for row in Result(self.table[:SHOWN_ROWS]).fetchall()
+        )
+        return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table><p>{len(self):,} rows</p>"
+
+
+def table_of(rows: Iterable[Mapping[str, Any]]) -> pa.Table:
+    """A table from dictionaries. NaN, which stands for an undefined number, becomes NULL."""
+    listed = list(rows)
+    names = dict.fromkeys(name for row in listed for name in row)
+    columns = {name: [row.get(name) for row in listed] for name in names}
+    return pa.table({name: _column(values) for name, values in columns.items()})
+
+
+def _column(values: list[Any]) -> pa.Array:
+    undefined = any(isinstance(value, float) for value in values)
+    return pa.array(values, pa.float64() if undefined else None, from_pandas=True)
+
+
+def find_column(table: pa.Table, name: str) -> str | None:
+    """The table's own spelling of a column's name, which ignores case as in SQL."""
+    names = table.column_names
+    return name if name in names else next((own for own in names if own.lower() == name.lower()), None)
+
+
+def column_named(table: pa.Table, name: str) -> str:
+    """As `find_column`, for a column that must be there."""
+    if (own := find_column(table, name)) is None:
+        raise LexstoreError(f"the rows have no column '{name}'. {nearest(name, table.column_names)}")
+    return own
+
+
+def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
+    """`table` and then `columns`. An old column of the same name stays, with `_1` after its name."""
+    for name, values in columns.items():
+        if (own := find_column(table, name)) is not None:
+            free = next(f"{own}_{i}" for i in range(1, 1 << 30) if not find_column(table, f"{own}_{i}"))
+            table = table.rename_columns({own: free})
+        table = table.append_column(name, values if isinstance(values, pa.Array) else pa.array(values))
+    return table

@@ -1,0 +1,55 @@
+"""`vector(space, key)` in SQL."""
+
+import threading
+
+import numpy as np
+import pyarrow as pa
+
+from ..store.errors import LexstoreError
+from ..store.snapshot import Snapshot
+from .lookup import Lookup
+from .selections import select_one
+
+KEY_TYPES = ("BIGINT", "VARCHAR", "BIGINT[]", "VARCHAR[]")
+
+
+def define_vector(snapshot: Snapshot) -> None:
+    """Give a snapshot the function. A key without a vector gives NULL.
+
+    A Python function cannot be overloaded, so a typed macro picks one for each kind of key. Nor can
+    it use the connection that calls it, so it looks keys up through a twin.
+    """
+    twin, one_at_a_time = snapshot.twin(), threading.Lock()
+
+    def vectors(spaces: pa.ChunkedArray, keys: pa.ChunkedArray) -> pa.Array:
+        pieces, places = [], []
+        with one_at_a_time:
+            for space in spaces.unique().to_pylist():
+                if space is None:
+                    raise LexstoreError("vector() takes a space's name first, and got NULL.")
+                rows = np.flatnonzero(spaces.to_numpy() == space)
+                lookup = Lookup(twin, pa.table({"key": keys.take(rows)}), ["key"])
+                pieces.append(_lists(lookup.vectors(select_one(twin, space), np.ones(len(rows), bool))))
+                places.append(rows)
+        if len(pieces) == 1:
+            return pieces[0]
+        return pa.concat_arrays(pieces).take(np.argsort(np.concatenate(places)))
+
+    for i, kind in enumerate(KEY_TYPES):
+        snapshot.duck.create_function(
+            f"lexstore_vector_{i}",
+            vectors,
+            ["VARCHAR", kind],
+            "FLOAT[]",
+            type="arrow",
+            null_handling="special",
+        )
+    overloads = (
+        f"(space VARCHAR, key {kind}) AS lexstore_vector_{i}(space, key)" for i, kind in enumerate(KEY_TYPES)
+    )
+    snapshot.run(f"CREATE TEMP MACRO vector{', '.join(overloads)}")
+
+
+def _lists(vectors: np.ndarray) -> pa.Array:
+    offsets = np.arange(len(vectors) + 1, dtype=np.int32) * vectors.shape[1]
+    return pa.ListArray.from_arrays(offsets, vectors.ravel(), mask=pa.array(np.isnan(vectors[:, :1]).all(1)))

@@ -1,0 +1,171 @@
+"""Arrays on disk. Each is a zarr v3 array of one uncompressed chunk, written once and read by mapping it."""
+
+import json
+import math
+import os
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from .errors import LexstoreError
+
+SEGMENTS = "segments"
+DATA_FILE = "c"
+
+
+class DamagedChunkError(LexstoreError):
+    """A chunk is missing, cut or changed."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """What the catalog records of one array. `name` is a layer's number, or a part of a map."""
+
+    segment: str
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    checksum: str = ""
+    damaged: bool = False
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+    @property
+    def path(self) -> str:
+        """The data file, from the store's folder."""
+        return f"{SEGMENTS}/{self.segment}/{self.name}/{DATA_FILE}" + ".0" * len(self.shape)
+
+    def metadata(self) -> dict[str, object]:
+        return {
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": list(self.shape),
+            "data_type": self.dtype,
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": list(self.shape)}},
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+            "fill_value": "NaN" if self.dtype.startswith("float") else 0,
+            "codecs": [{"name": "bytes", "configuration": {"endian": "little"}}],
+        }
+
+    def read(self, folder: Path) -> np.ndarray:
+        """The array, mapped. The map outlives its file descriptor, of which macOS allows only 256."""
+        if fault := self.fault(folder):
+            raise DamagedChunkError(
+                f"chunk {self.path} of {folder} is {fault}. Restore it from a copy, or run the command "
+                f"that made it again to rebuild it. `lexstore verify` lists all damage."
+            )
+        try:
+            with pa.memory_map(str(folder / self.path)) as file:
+                return np.frombuffer(file.read_buffer(), self.dtype).reshape(self.shape)
+        except FileNotFoundError:  # removed since the check, which now says so
+            return self.read(folder)
+
+    def fault(self, folder: Path) -> str | None:
+        """What is wrong with the file, as far as that is known without reading it."""
+        try:
+            size = (folder / self.path).stat().st_size
+        except FileNotFoundError:
+            return "missing"
+        if size != self.bytes:
+            return f"{size:,} bytes long, not {self.bytes:,}"
+        return "damaged" if self.damaged else None
+
+    def thorough_fault(self, folder: Path) -> str | None:
+        """What is wrong with the file's content, or with the zarr metadata beside it."""
+        try:
+            with (folder / self.path).open("rb") as file:
+                digest = xxhash.xxh3_64()
+                while block := file.read(1 << 22):
+                    digest.update(block)
+        except FileNotFoundError:
+            return "missing"
+        if digest.hexdigest() != self.checksum:
+            return self.fault(folder) or "damaged"
+        try:
+            if json.loads((folder / self.path).with_name("zarr.json").read_bytes()) == self.metadata():
+                return None
+        except (FileNotFoundError, ValueError):
+            pass
+        return "without its zarr.json"
+
+
+class ChunkWriter:
+    """Writes one array, a block of rows at a time."""
+
+    def __init__(self, folder: Path, segment: str, name: str) -> None:
+        self._folder, self._segment, self._name = folder, segment, name
+        self.file = folder / SEGMENTS / segment / name / DATA_FILE
+        self.file.parent.mkdir(parents=True)
+        self._digest = xxhash.xxh3_64()
+        self._rows = 0
+        self._empty: np.ndarray | None = None  # no rows, but their shape and dtype
+
+    def append(self, block: np.ndarray) -> None:
+        """Add rows. A block of a wider dtype widens the whole array."""
+        if self._empty is not None and block.itemsize > self._empty.itemsize:
+            earlier = np.fromfile(self.file, self._empty.dtype).reshape(-1, *block.shape[1:])
+            self.file.unlink()
+            self._digest.reset()
+            self._rows, self._empty = 0, None
+            self.append(earlier.astype(block.dtype))
+        if self._empty is None:
+            self._empty = block[:0].copy()
+        data = np.ascontiguousarray(block, self._empty.dtype).reshape(-1).view(np.uint8).data
+        with self.file.open("ab") as file:
+            file.write(data)
+        self._digest.update(data)
+        self._rows += len(block)
+
+    def finish(self) -> Chunk:
+        """Give the array its metadata and make it durable."""
+        assert self._empty is not None
+        shape = (self._rows, *self._empty.shape[1:])
+        chunk = Chunk(self._segment, self._name, shape, self._empty.dtype.name, self._digest.hexdigest())
+        metadata = self.file.with_name("zarr.json")
+        metadata.write_text(json.dumps(chunk.metadata()), "utf-8")
+        data = self.file.rename(self._folder / chunk.path)
+        for path in (data, metadata, *data.parents[:3]):
+            sync(path)
+        return chunk
+
+
+def sync(path: Path) -> None:
+    """Flush a file, or a folder's list of names, to the disk."""
+    if os.name == "nt" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def delete_segments(folder: Path, segments: Iterable[str]) -> None:
+    """Free the disk. What Windows will not delete while it is mapped shows up later as a leftover."""
+    for segment in segments:
+        if Path(segment).name == segment != "..":
+            shutil.rmtree(folder / SEGMENTS / segment, ignore_errors=True)
+
+
+def widen(block: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Write finite floats into the float32 array `out`, and return it.
+
+    NumPy's cast from float16 is several times slower than moving the bits into place and
+    correcting the exponent's bias by a product.
+    """
+    if block.dtype != np.float16:
+        out[...] = block
+        return out
+    bits = out.view(np.int32)
+    bits[...] = block.view(np.int16)
+    bits <<= 13
+    bits &= np.int32(-0x70002000)  # keeps the sign, and clears the three copies of it
+    out *= np.float32(2.0**112)
+    return out

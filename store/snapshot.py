@@ -1,0 +1,72 @@
+"""One state of a store, open for reading. Later commits do not change what it sees."""
+
+import json
+import os
+import shutil
+import tempfile
+from copy import copy
+from functools import cached_property
+
+from .catalog import CATALOG, Catalog, Store, folder_of
+from .chunks import Chunk
+from .errors import LexstoreError, nearest
+from .vectors import Space, StoredSpace
+
+
+class Snapshot(Catalog):
+    def __init__(self, store: Store) -> None:
+        folder = folder_of(store)
+        self._file = file = folder / CATALOG
+        if not file.is_file():
+            raise LexstoreError(
+                f"there is no store at {folder}. Name one with --store or $LEXSTORE, "
+                f"or create it with `lexstore ingest`."
+            )
+        self._stamp = self._current_stamp()
+        if os.name == "nt":  # where an open file cannot be replaced
+            self._private = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+            file = shutil.copyfile(file, folder_of(self._private.name) / CATALOG)
+        super().__init__(folder, file, read_only=True)
+
+    def twin(self) -> "Snapshot":
+        """The same state on a connection of its own, for use while this one runs a query."""
+        twin = copy(self)
+        twin.__dict__.pop("all_spaces", None)
+        twin.duck = self.duck.cursor()
+        twin.run("USE store")
+        return twin
+
+    def is_stale(self) -> bool:
+        return self._stamp != self._current_stamp()
+
+    def _current_stamp(self) -> tuple[int, ...]:
+        status = self._file.stat()
+        return status.st_ino, status.st_mtime_ns, status.st_size
+
+    @cached_property
+    def all_spaces(self) -> list[StoredSpace]:
+        """Every space, also the drafts that an unfinished ingest is building."""
+        return [
+            StoredSpace(
+                self, owner, draft, Space(*rest, tuple(layers), depth, *map(json.loads, (settings, made)))
+            )
+            for owner, draft, *rest, layers, depth, settings, made in self.fetch("FROM lexstore.spaces")
+        ]
+
+    def find_space(self, name: str, *, draft: bool = False) -> StoredSpace | None:
+        return next((s for s in self.all_spaces if s.space.name == name and s.draft == draft), None)
+
+    def space(self, name: str) -> StoredSpace:
+        if found := self.find_space(name):
+            return found
+        if self.find_space(name, draft=True):
+            raise LexstoreError(f"space '{name}' is unfinished. Run its ingest again to complete it.")
+        raise LexstoreError(f"there is no space '{name}'. {nearest(name, self.names('space'))}")
+
+    def chunks(self, owner: str) -> list[Chunk]:
+        """The chunks of a space or a map, oldest first."""
+        query = "SELECT segment, name, shape, dtype, checksum, damaged FROM lexstore.chunks WHERE owner = ?"
+        return [
+            Chunk(segment, name, tuple(shape), *rest)
+            for segment, name, shape, *rest in self.fetch(query, owner)
+        ]

@@ -1,0 +1,181 @@
+"""Writing a space: creating, replacing, growing and repairing it."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace as changed
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from .catalog import Store, exists, folder_of
+from .commit import Commit, claim, committing, disk_errors
+from .errors import LexstoreError
+from .leftovers import sweep
+from .locks import lock_of, locked
+from .reporting import log, size_text
+from .segments import Segment, SegmentWriter, drop_tokens, drop_words, ranges, token_keys, word_keys
+from .snapshot import Snapshot
+from .vectors import Space, StoredSpace
+
+
+def differences(old: Space, new: Space) -> str:
+    """Where two spaces disagree, as `model gpt2, not bert`."""
+    was, now = (
+        {key: getattr(s, key) for key in ("kind", "model", "revision", "layers")} | s.settings
+        for s in (old, new)
+    )
+    return "; ".join(
+        f"{key} {was.get(key)}, not {now.get(key)}" for key in was | now if was.get(key) != now.get(key)
+    )
+
+
+def continued(store: Store, space: Space, *, replace: bool) -> StoredSpace | None:
+    """The stored space or draft that an ingest of `space` would grow, if any. Refuses one that differs."""
+    claim(None, "space", space.name, replace)
+    if not exists(store):
+        return None
+    snapshot = Snapshot(store)
+    draft = snapshot.find_space(space.name, draft=True)
+    if replace:
+        return draft if draft and draft.space == space else None
+    old = snapshot.find_space(space.name) or draft
+    if old and old.space != space:
+        raise LexstoreError(
+            f"space '{space.name}' was made with {differences(old.space, space)}. "
+            f"Repeat its settings to extend it, choose another name, or add --replace."
+        )
+    return old
+
+
+def check_room(folder: Path, size: int) -> None:
+    """Refuse a job of `size` bytes that the disk cannot hold."""
+    free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+    if size > free:
+        raise LexstoreError(
+            f"the vectors need {size_text(size)}, and the disk of {folder} has {size_text(free)} free. "
+            f"Keep fewer with --layers or --rows, or use a store on a larger disk."
+        )
+
+
+class SpaceWriter:
+    """Adds segments to a space. Get one from `writing` or `growing`.
+
+    `base` is what an earlier run left to build on. `space` may be set anew until the first commit.
+    """
+
+    def __init__(self, folder: Path, space: Space, base: StoredSpace | None, *, draft: bool) -> None:
+        self.folder, self.space, self.base = folder, space, base
+        self.lock = lock_of(space.name)
+        self._owner = base.owner if base else os.urandom(8).hex()
+        self._draft = draft
+        self._damaged = base.damaged_segments() if base else []
+        self._pending: list[Segment] = []
+
+    def new_segment(self) -> SegmentWriter:
+        return SegmentWriter(self.folder, self.lock)
+
+    def add(self, segment: Segment) -> None:
+        """Take a finished segment into the next commit."""
+        self._pending.append(segment)
+
+    def add_words(
+        self,
+        words: Sequence[str] | pa.Array,
+        layers: Mapping[int, np.ndarray],
+        counts: Sequence[int] | np.ndarray | None = None,
+    ) -> None:
+        """Write a segment of distinct NFC words. `layers` holds their finite (words, dim) vectors."""
+        segment = self.new_segment()
+        segment.append(layers)
+        self.add(segment.finish(word_keys(words, counts)))
+
+    def add_tokens(self, token_ids: np.ndarray, layers: Mapping[int, np.ndarray]) -> None:
+        """As `add_words`, for tokens."""
+        segment = self.new_segment()
+        segment.append(layers)
+        self.add(segment.finish(token_keys(token_ids)))
+
+    def commit(self, *, last: bool = False) -> None:
+        """Record the segments added so far. The last commit lets a draft take its name."""
+        if not self._pending and not (last and self._draft):
+            return
+        space = self.space
+        with committing(self.folder) as commit:
+            draft = self._draft and not last
+            if self._draft:  # it displaces another draft at once, and a finished space only at the end
+                rivals = "SELECT owner FROM lexstore.spaces WHERE name = ? AND owner <> ? AND (draft OR ?)"
+                for owner in commit.column(rivals, space.name, self._owner, last):
+                    commit.drop_owner(owner)
+            commit.run("DELETE FROM lexstore.spaces WHERE owner = ?", self._owner)
+            commit.run(
+                "INSERT INTO lexstore.spaces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(self._owner, draft, space.name, space.kind, space.model, space.revision),
+                *(list(space.layers), space.depth, json.dumps(space.settings), json.dumps(space.made_with)),
+            )
+            for segment in self._pending:
+                self._supersede(commit, segment)
+                segment.record(commit, self._owner)
+        self._pending.clear()
+
+    def _supersede(self, commit: Commit, segment: Segment) -> None:
+        """Damaged segments give up a key only when a new one holds it, so their sound layers last until then."""
+        keys = segment.keys
+        if self._damaged and keys is not None:
+            if self.space.kind == "type":
+                drop_words(commit, keys, self._damaged)
+            else:
+                drop_tokens(
+                    commit, ranges(keys["token_id"].to_numpy(), keys["length"].to_numpy()), self._damaged
+                )
+
+
+@contextmanager
+def _exclusively(store: Store, name: str) -> Iterator[Path]:
+    """Be the only writer of a space, and leave no uncommitted files behind."""
+    claim(None, "space", name, replace=False)
+    folder, lock = folder_of(store), lock_of(name)
+    with disk_errors(folder), locked(folder, lock):
+        sweep(folder, lock)
+        try:
+            yield folder
+        finally:
+            with suppress(OSError, LexstoreError):
+                sweep(folder, lock)
+
+
+@contextmanager
+def writing(store: Store, space: Space, *, replace: bool) -> Iterator[SpaceWriter]:
+    """Write a whole space, which lands in one commit when the block ends well.
+
+    The name is checked on entry. A damaged space of the same making needs no `replace`.
+    """
+    with _exclusively(store, space.name) as folder:
+        if exists(folder):
+            snapshot = Snapshot(folder)
+            old = snapshot.find_space(space.name)
+            repair = old and changed(old.space, layers=space.layers, depth=space.depth) == space
+            claim(snapshot, "space", space.name, replace or bool(old and repair and old.damaged_segments()))
+        writer = SpaceWriter(folder, space, None, draft=True)
+        yield writer
+        writer.commit(last=True)
+
+
+@contextmanager
+def growing(store: Store, space: Space, *, replace: bool) -> Iterator[SpaceWriter]:
+    """Write a space over many commits, carrying on from what earlier runs finished.
+
+    A new token space can be read as it grows. A replacement, or a type space, in which an absent
+    word is no error, stays a hidden draft until it is whole.
+    """
+    with _exclusively(store, space.name) as folder:
+        base = continued(folder, space, replace=replace)
+        taken = replace and exists(folder) and Snapshot(folder).find_space(space.name) is not None
+        writer = SpaceWriter(folder, space, base, draft=base.draft if base else taken or space.kind == "type")
+        if base and (damaged := base.damaged_segments()):
+            log.warning("Rebuilding %d damaged segment(s) of '%s'", len(damaged), space.name)
+        yield writer
+        writer.commit(last=True)
