@@ -1,0 +1,241 @@
+"""L2 logistic regression with C = 1 on standardised vectors, binomial or multinomial as in scikit-learn.
+
+The intercept is free, so a fold's own centring changes nothing, and its own scaling is only a weight on
+each dimension's penalty. All folds therefore share one matrix, and each step is two products with it.
+The steps are conjugate gradients with a line search, preconditioned by the folds' mean Hessian.
+Arrays run over (folds, outputs, rows) or (folds, outputs, dim + 1), the last being the intercept.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from ...store.errors import LexstoreError
+from ...store.reporting import log
+from .models import Linear
+from .moments import Standardised
+from .parallel import blocks
+from .splits import folds_of, split
+
+TOLERANCE = 2e-5  # on the Newton decrement, about twice the loss still to gain
+MOST_STEPS = 2000
+MOST_SCORES = 10**8 // 2  # rows times classes
+SCORES_PER_BLOCK = 2**24
+FOLDS_PER_BLOCK = 64
+MOST_INVERSE_CELLS = 2**27
+INTERCEPT = 4  # the value of its column
+
+Preconditioner = Callable[[np.ndarray], np.ndarray]
+
+
+def cross_validate(x: np.ndarray, labels: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """The held-out label of each row, (rows,), and -1 for fold -1. `labels` are whole numbers from 0."""
+    folds, predicted = folds_of(fold), np.full(len(x), -1)
+    classes, codes = np.unique(labels, return_inverse=True)
+    alone = folds
+    if len(folds) > 1:
+        alone = _predict_together(x, codes, fold, folds, predicted)
+    for number in alone:
+        train, held = split(fold, number)
+        present, own_codes = np.unique(codes[train], return_inverse=True)
+        scores = _fit(x, train, own_codes).predict(x, held)
+        predicted[held] = present[_winners(scores.T)]
+    return np.where(fold >= 0, classes[predicted], -1)
+
+
+def fit(x: np.ndarray, labels: np.ndarray) -> Linear:
+    """The map to scores: (rows, 1) for two classes, positive for the larger label, else (rows, classes)."""
+    classes, codes = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise LexstoreError("a probe needs two or more classes, and these rows all have the same label.")
+    return _fit(x, np.arange(len(x)), codes)
+
+
+def _fit(x: np.ndarray, rows: np.ndarray, codes: np.ndarray) -> Linear:
+    xs = Standardised.of(x, rows, np.float32)
+    weights = _minimise(xs.values, codes, np.ones((1, len(rows)), bool), np.ones((1, x.shape[1])))[0][0]
+    return Linear.through(xs.mean, INTERCEPT * weights[:, -1], (weights[:, :-1] * xs.scale).T)
+
+
+def _predict_together(
+    x: np.ndarray, codes: np.ndarray, fold: np.ndarray, folds: list[int], predicted: np.ndarray
+) -> list[int]:
+    """Fill in `predicted` for blocks of folds. Returns the folds that differ too much from the whole."""
+    xs, totals = Standardised.of(x, np.arange(len(x)), np.float32), np.bincount(codes)
+    alone, by_classes = [], defaultdict(list)
+    for number in folds:
+        held = np.flatnonzero(fold == number)
+        _, squares, sound = xs.without(held)
+        if sound:
+            present = np.flatnonzero(totals - np.bincount(codes[held], minlength=len(totals)))
+            by_classes[tuple(present)].append((number, squares / (len(x) - len(held))))
+        else:
+            alone.append(number)
+    for present, members in by_classes.items():
+        own_codes = np.searchsorted(present, codes).clip(max=len(present) - 1)
+        width = max(len(x) * len(present), SCORES_PER_BLOCK // FOLDS_PER_BLOCK)
+        for block in blocks(len(members), width, SCORES_PER_BLOCK):
+            numbers, variances = map(np.array, zip(*members[block], strict=True))
+            train = fold != numbers[:, None]
+            for scores, used in zip(_minimise(xs.values, own_codes, train, variances)[1], train, strict=True):
+                predicted[~used] = np.take(present, _winners(scores[:, ~used]))
+    return alone
+
+
+def _winners(scores: np.ndarray) -> np.ndarray:
+    """(outputs, rows) to the class of each row."""
+    return scores.argmax(0) if len(scores) > 1 else (scores[0] > 0).astype(int)
+
+
+def _probabilities(scores: np.ndarray) -> np.ndarray:
+    if scores.shape[1] == 1:
+        return 0.5 + 0.5 * np.tanh(0.5 * scores)
+    odds = scores - scores.max(1, keepdims=True)
+    np.exp(np.maximum(odds, -30, out=odds), out=odds)  # Smaller ones would lead to slow, subnormal floats.
+    odds /= odds.sum(1, keepdims=True)
+    return odds
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """One inner product for each fold, (folds, 1, 1)."""
+    return np.vecdot(a.reshape(len(a), -1), b.reshape(len(a), -1))[:, None, None]
+
+
+def _minimise(
+    x: np.ndarray, codes: np.ndarray, train: np.ndarray, variances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights, and the scores of all rows, for folds that train on the rows `train`, (folds, rows).
+
+    `variances`, (folds, dim), are those of the columns of `x` on each fold's training rows.
+    """
+    (rows, dim), folds, classes = x.shape, len(train), codes.max() + 1
+    if rows * classes > MOST_SCORES:
+        raise LexstoreError(
+            f"{rows:,} rows times {classes:,} classes is over a probe's limit of {MOST_SCORES:,}. "
+            "Use fewer rows, or leave out the rare classes."
+        )
+    outputs = classes if classes > 2 else 1
+    weights, scores = (
+        np.zeros((folds, outputs, dim + 1), np.float32),
+        np.zeros((folds, outputs, rows), np.float32),
+    )
+    if classes == 1:
+        return weights, scores
+    targets = (codes == np.arange(classes)[-outputs:, None]).astype(np.float32)
+    mask = train[:, None].astype(np.float32)
+    penalty = np.zeros((folds, 1, dim + 1), np.float32)
+    penalty[:, 0, :-1] = variances
+
+    probabilities = _probabilities(scores)
+    precondition, due = None, _steps_per_refresh(rows, dim, folds, outputs)
+    direction = last_gradient = np.zeros_like(weights)
+    last_decrement = np.inf
+    gradient = np.empty_like(weights)
+    for step in range(1, MOST_STEPS):
+        errors = (probabilities - targets) * mask
+        gradient = penalty * weights
+        gradient[..., :-1] += (errors.reshape(-1, rows) @ x).reshape(folds, outputs, dim)
+        gradient[..., -1] += INTERCEPT * errors.sum(2)
+        if step % due == 0:
+            precondition = _inverse_hessian(x, (probabilities * (1 - probabilities) * mask).mean(0))
+            last_decrement = np.inf
+        descent = precondition(gradient) if precondition else gradient
+        decrement = _dot(gradient, descent)
+        if decrement.max() < TOLERANCE:
+            break
+        momentum = np.maximum((decrement - _dot(last_gradient, descent)) / last_decrement, 0)  # Polak-Ribière
+        direction = momentum * direction - descent
+        last_gradient, last_decrement = gradient, np.maximum(decrement, 1e-20)
+
+        change = (x @ direction.reshape(-1, dim + 1)[:, :-1].T).T.reshape(scores.shape)
+        change = np.add(change, INTERCEPT * direction[..., -1:], order="C")
+        masked, penalised = change * mask, penalty * direction
+        bend = _dot(penalised, direction) + 1e-30
+        slope = start = _dot(gradient, direction)
+        offset = _dot(penalised, weights) - _dot(masked, targets[None].repeat(folds, 0))
+        length = np.zeros_like(slope)
+        low, high = np.full_like(slope, -np.inf), np.full_like(slope, np.inf)
+        moved = scores
+        for _ in range(20):
+            weighted = probabilities * masked
+            mean = weighted.sum(1) if outputs > 1 else weighted
+            curvature = np.maximum(_dot(weighted, masked) - _dot(mean, mean), 0) + bend
+            low, high = np.where(slope <= 0, length, low), np.where(slope > 0, length, high)
+            length = length - slope / curvature
+            length = np.where((length < low) | (length > high), (low + high) / 2, length)
+            moved = scores + length * change
+            probabilities = _probabilities(moved)
+            slope = _dot(probabilities - targets, masked) + _dot(penalised, weights) + length * bend
+            if ((np.abs(slope) <= 0.1 * np.abs(start)) | (decrement < TOLERANCE)).all():
+                break
+        scores = moved
+        weights += length * direction
+    else:
+        log.warning("a probe had not converged after %d steps, so its accuracy is approximate", MOST_STEPS)
+    return weights, scores
+
+
+def _steps_per_refresh(rows: int, dim: int, folds: int, outputs: int) -> int:
+    """As many steps as cost what one preconditioner does, so that neither can waste over half the time."""
+    side = min(rows, dim)
+    refresh = min(outputs, 3) * rows * dim * side + outputs * 8 * side**3
+    step = 4 * rows * dim * (folds * outputs + 8) + 2 * 10**7
+    return 1 + refresh // step
+
+
+def _inverse_hessian(x: np.ndarray, curvatures: np.ndarray) -> Preconditioner:
+    """Multiplication by each output's `(I + X' diag(curvature) X)⁻¹`. `curvatures` is (outputs, rows)."""
+    outputs, size = len(curvatures), x.shape[1] + 1
+    if outputs * size * min(size, len(x)) > MOST_INVERSE_CELLS:
+        curvatures = curvatures.mean(0, keepdims=True)
+    factors = [_inverse_factor(x, curvature) for curvature in curvatures]
+
+    def precondition(gradient: np.ndarray) -> np.ndarray:
+        descent = np.empty_like(gradient)
+        for output in range(outputs):
+            factor, g = factors[output % len(factors)], gradient[:, output]
+            product = (g @ factor.T) @ factor
+            descent[:, output] = product if len(factor) == size else g - product
+        # Adding one vector to every class changes no probability, so the optimum has no part of that kind.
+        return descent - descent.mean(1, keepdims=True) if outputs > 1 else descent
+
+    return precondition
+
+
+def _inverse_factor(x: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    """F such that the inverse is F'F if F is square, and I - F'F (Woodbury's identity) if it is wide."""
+    rows, size = np.flatnonzero(curvature > 1e-4), x.shape[1] + 1
+
+    def weighted(chosen: np.ndarray) -> np.ndarray:
+        part = np.empty((len(chosen), size), np.float32)
+        part[:, :-1], part[:, -1] = x[chosen], INTERCEPT
+        part *= np.sqrt(curvature[chosen, None])
+        return part
+
+    if len(rows) < size:
+        part = weighted(rows)
+        return _inverse_root(part @ part.T) @ part
+    gram = np.zeros((size, size), np.float32)
+    for block in blocks(len(rows), size):
+        part = weighted(rows[block])
+        gram += part.T @ part
+    return _inverse_root(gram)
+
+
+def _inverse_root(gram: np.ndarray) -> np.ndarray:
+    """The inverse of the Cholesky factor of `I + gram`, which it overwrites."""
+    gram[np.diag_indices(len(gram))] += 1 + 1e-6 * gram.trace()  # The margin outweighs float32's rounding.
+    return _invert(gram)
+
+
+def _invert(matrix: np.ndarray) -> np.ndarray:
+    """L⁻¹ where LL' is `matrix`, by halves: NumPy has no triangular solver, and products are far faster."""
+    if len(matrix) <= 48:
+        return np.linalg.inv(np.linalg.cholesky(matrix))
+    half, root = len(matrix) // 2, np.zeros_like(matrix)
+    root[:half, :half] = top = _invert(matrix[:half, :half])
+    below = matrix[half:, :half] @ top.T
+    root[half:, half:] = bottom = _invert(matrix[half:, half:] - below @ below.T)
+    root[half:, :half] = -bottom @ (below @ top)
+    return root

@@ -1,0 +1,170 @@
+"""How well predictions match gold ratings. Matrices are (rows, features), without NaN.
+
+A value that is undefined, such as a correlation with a constant, is NaN; `defined_mean` leaves those out.
+"""
+
+import numpy as np
+
+from .moments import reciprocal
+from .parallel import blocks, each
+
+TIED_COSINE = 1e-12  # closer than this, two cosines differ only by rounding
+
+
+def defined_mean(values: np.ndarray, axis: int | None = None) -> np.ndarray:
+    """The mean of the values that are not NaN, and NaN, with no warning, if there are none."""
+    return _ratio(np.nansum(values, axis), np.count_nonzero(~np.isnan(values), axis))
+
+
+def mse(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    """The mean squared error of each feature, (features,)."""
+    return np.square(predicted - gold).mean(0)
+
+
+def explained_variance(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    """One less the errors' variance over the gold's, for each feature, (features,)."""
+    return 1 - _ratio((predicted - gold).var(0), (gold - gold[:1]).var(0))
+
+
+def row_spearman(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Spearman's correlation across each row, (rows,). Ties get their average rank."""
+    rho = np.empty(len(a))
+    for block in blocks(*a.shape):
+        u, v = _Order(a[block]).ranks(), _Order(b[block]).ranks()
+        rho[block] = _ratio(np.vecdot(u, v), np.sqrt(np.vecdot(u, u) * np.vecdot(v, v)))
+    return rho
+
+
+def column_spearman(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Spearman's correlation down each column, (features,): `feature_rho_pooled` before its mean."""
+    return row_spearman(a.T, b.T)
+
+
+def centered_row_spearman(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    """`row_spearman` after taking each feature's gold mean from both sides, (rows,)."""
+    mean = gold.mean(0)
+    return row_spearman(predicted - mean, gold - mean)
+
+
+def training_means(y: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """For each row the mean of its fold's training rows, (rows, features), and NaN for fold -1.
+
+    It is the baseline prediction, and `feature_rho` correlates the predictions less it with the gold.
+    """
+    sums = np.stack([np.bincount(fold + 1, column) for column in y.T], axis=1)
+    means = _ratio(sums.sum(0) - sums, len(y) - np.bincount(fold + 1)[:, None])
+    means[0] = np.nan
+    return means[fold + 1]
+
+
+def retrieval_ranks(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    """Rank of each row's own gold vector among all of them, by cosine with its prediction, from 1.
+
+    A tie shares the better rank. A prediction of all zeros points nowhere, and ranks last.
+    """
+    predicted, gold = _unit_rows(predicted), _unit_rows(gold)
+    own = np.vecdot(predicted, gold)[:, None] + TIED_COSINE
+
+    def nearer(rows: slice) -> np.ndarray:
+        counts = np.zeros(len(own[rows]), np.int64)
+        for tile in blocks(len(gold), 1, 512):  # small enough to be counted while in the cache
+            beaten = np.packbits(predicted[rows] @ gold[tile].T > own[rows], axis=1)
+            counts += np.bitwise_count(beaten).sum(1, dtype=np.uint16)
+        return counts
+
+    ranks = 1 + np.concatenate(each(nearer, blocks(len(gold), 1, 256)))
+    return np.where(predicted.any(1), ranks, len(gold))
+
+
+def average_precision(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    """Each row's average precision, (rows,), where a feature with gold above 0 is relevant.
+
+    Tied predictions are retrieved together, as in scikit-learn. A row with nothing relevant is NaN.
+    """
+    precision = np.empty(len(gold))
+    for block in blocks(*gold.shape):
+        order = _Order(-predicted[block])
+        relevant = order.sort(gold[block] > 0)
+        found = np.take_along_axis(relevant.cumsum(1), order.last, 1)
+        precision[block] = _ratio((relevant * found / (order.last + 1)).sum(1), relevant.sum(1))
+    return precision
+
+
+def weighted_spearman(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`column_spearman` of resamples that take each row `weights` times, (resamples, rows).
+
+    Returns (resamples, features). This is the first-order expansion about the sample (the infinitesimal
+    jackknife) on Fisher's z scale: one matrix product, with an error of order 1/rows in each resample,
+    where the spread between resamples is of order 1/sqrt(rows).
+    """
+    rho, influence = spearman_influence(a, b)
+    shifts = np.empty((len(weights), len(rho)))
+    for block in blocks(*weights.shape, cells=2**18):
+        counts = weights[block].astype(np.float64)
+        shifts[block] = counts @ influence / counts.sum(1, keepdims=True)
+    inside = np.clip(rho, -1 + 1e-9, 1 - 1e-9)
+    return np.tanh(np.arctanh(inside) + shifts / (1 - inside**2))
+
+
+def spearman_influence(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`column_spearman`, (features,), and each row's influence on it, (rows, features).
+
+    Under weights on the rows, rho moves by about the weighted mean of the influences.
+    """
+    rows, features = a.shape
+    rho, influence = np.empty(features), np.empty((features, rows))
+    for block in blocks(features, rows):
+        first, second = _Order(a.T[block]), _Order(b.T[block])
+        u, v = first.ranks() / rows, second.ranks() / rows
+        uu, vv, uv = ((p * q).mean(1, keepdims=True) for p, q in ((u, u), (v, v), (u, v)))
+        # More weight on a row adds its own product, and raises the rank of every row above it.
+        d_uv = u * v + (first.sum_above(v) + second.sum_above(u)) / rows
+        d_uu, d_vv = u * u + 2 * first.sum_above(u) / rows, v * v + 2 * second.sum_above(v) / rows
+        influence[block] = _ratio(d_uv - uv / 2 * (_ratio(d_uu, uu) + _ratio(d_vv, vv)), np.sqrt(uu * vv))
+        rho[block] = _ratio(uv, np.sqrt(uu * vv))[:, 0]
+    influence -= influence.mean(1, keepdims=True)
+    return rho, influence.T
+
+
+class _Order:
+    """Each row's sorted order, with the `first` and `last` sorted position of every value's run of ties."""
+
+    def __init__(self, a: np.ndarray) -> None:
+        a = np.ascontiguousarray(a)
+        positions = np.arange(a.shape[1])
+        self.cells = a.argsort(1) + np.arange(len(a))[:, None] * a.shape[1]
+        ordered = self.sort(a)
+        starts = np.ones(a.shape, bool)
+        starts[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+        self.first = self.last = np.broadcast_to(positions, a.shape)
+        if not starts.all():
+            runs = np.diff(np.flatnonzero(starts), append=a.size)
+            self.first = np.repeat(self.first[starts], runs).reshape(a.shape)
+            self.last = self.first + np.repeat(runs - 1, runs).reshape(a.shape)
+
+    def sort(self, values: np.ndarray) -> np.ndarray:
+        return values.take(self.cells)
+
+    def unsort(self, ordered: np.ndarray) -> np.ndarray:
+        values = np.empty(ordered.size)
+        values[self.cells] = ordered
+        return values.reshape(ordered.shape)
+
+    def ranks(self) -> np.ndarray:
+        """Average ranks, less their mean."""
+        return self.unsort((self.first + self.last - (self.cells.shape[1] - 1)) / 2)
+
+    def sum_above(self, values: np.ndarray) -> np.ndarray:
+        """For each cell, the sum of `values` where its row is larger, and half of it where it is tied."""
+        sums = np.pad(self.sort(values).cumsum(1), ((0, 0), (1, 0)))
+        below = np.take_along_axis(sums, self.first, 1) + np.take_along_axis(sums, self.last + 1, 1)
+        return self.unsort(sums[:, -1:] - below / 2)
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray | int) -> np.ndarray:
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def _unit_rows(a: np.ndarray) -> np.ndarray:
+    a = np.asarray(a, dtype=np.float64)
+    return a * reciprocal(np.linalg.norm(a, axis=1, keepdims=True))

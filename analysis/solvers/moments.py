@@ -1,0 +1,101 @@
+"""Means, scales and scatter matrices of chosen rows, in float64 and a block at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .parallel import blocks
+
+# A training fold's scatter is the total's less the held-out rows'. Where less than this share of
+# a column's is left, the subtraction has lost too many digits, and the fold is summed afresh.
+LEAST_SHARE = 1e-4
+
+
+def reciprocal(values: np.ndarray) -> np.ndarray:
+    """`1 / values`, and 0 for 0: scaling by it drops a constant column."""
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
+
+
+def column_means(a: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The means of `a[rows]`. Summed about the first row, so that a constant column's is exact."""
+    first = a[rows[0]].astype(np.float64)
+    total = sum((a[rows[block]] - first).sum(0) for block in blocks(len(rows), a.shape[1]))
+    return first + total / len(rows)
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """Rows with columns of mean 0 and variance 1, or all 0 where they were constant."""
+
+    values: np.ndarray  # (rows, columns): `(a - mean) * scale`
+    mean: np.ndarray  # (columns,)
+    scale: np.ndarray  # (columns,)
+
+    @classmethod
+    def of(cls, a: np.ndarray, rows: np.ndarray, dtype: type = np.float64) -> "Standardised":
+        """`a[rows]`, standardised."""
+        mean, squares = column_means(a, rows), np.zeros(a.shape[1])
+        values = np.empty((len(rows), a.shape[1]), dtype)
+        for block in blocks(*values.shape):
+            values[block] = centred = a[rows[block]] - mean
+            squares += np.einsum("ij,ij->j", centred, centred)
+        scale = reciprocal(np.sqrt(squares / len(rows)))
+        values *= scale.astype(dtype)
+        return cls(values, mean, scale)
+
+    def without(self, held: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+        """The means and sums of squares of `values` less the rows `held`, and whether to trust them."""
+        total, left = len(self.values) * (self.scale > 0), len(self.values) - len(held)
+        values = self.values[held]
+        mean = -values.sum(0, dtype=np.float64) / left
+        squares = total - np.einsum("ij,ij->j", values, values, dtype=np.float64) - left * mean**2
+        return mean, squares, bool((squares >= LEAST_SHARE * total).all())
+
+
+@dataclass(frozen=True)
+class Moments:
+    """All that a linear regression needs of its rows. Products are of centred columns."""
+
+    count: int
+    x_mean: np.ndarray  # (dim,)
+    y_mean: np.ndarray  # (features,)
+    xx: np.ndarray  # (dim, dim)
+    xy: np.ndarray  # (dim, features)
+    yy: np.ndarray  # (features,): the diagonal only
+
+    @classmethod
+    def of(cls, x: np.ndarray, y: np.ndarray, rows: np.ndarray) -> "Moments":
+        """The moments of `x[rows]` and `y[rows]`."""
+        x_mean, y_mean = column_means(x, rows), column_means(y, rows)
+        dim, features = len(x_mean), len(y_mean)
+        xx, xy, yy = np.zeros((dim, dim)), np.zeros((dim, features)), np.zeros(features)
+        for block in blocks(len(rows), dim):
+            a, b = x[rows[block]] - x_mean, y[rows[block]] - y_mean
+            xx += a.T @ a
+            xy += a.T @ b
+            yy += np.einsum("ij,ij->j", b, b)
+        return cls(len(rows), x_mean, y_mean, xx, xy, yy)
+
+    def less(self, part: "Moments") -> "Moments | None":
+        """The moments without a part of the rows, or None where subtracting would not be exact enough."""
+        count = self.count - part.count
+        dx, dy = part.x_mean - self.x_mean, part.y_mean - self.y_mean
+        weight = self.count * part.count / count
+        xx = self.xx - part.xx
+        xx -= np.outer(weight * dx, dx)
+        yy = self.yy - part.yy - weight * dy**2
+        if (xx.diagonal() < LEAST_SHARE * self.xx.diagonal()).any() or (yy < LEAST_SHARE * self.yy).any():
+            return None
+        xy = self.xy - part.xy - np.outer(weight * dx, dy)
+        shift = part.count / count
+        return Moments(count, self.x_mean - shift * dx, self.y_mean - shift * dy, xx, xy, yy)
+
+    def training(self, x: np.ndarray, y: np.ndarray, train: np.ndarray, held: np.ndarray) -> "Moments":
+        """The moments of the rows `train`, when these are of `train` and `held` together."""
+        cheaper = 0 < len(held) < len(train)
+        return (cheaper and self.less(Moments.of(x, y, held))) or Moments.of(x, y, train)
+
+    @property
+    def scale(self) -> np.ndarray:
+        """(dim,): what standardises the vectors."""
+        return reciprocal(np.sqrt(self.xx.diagonal() / self.count))

@@ -1,0 +1,50 @@
+"""The ridge penalty with the least leave-one-group-out error, from one eigendecomposition.
+
+With the hat matrix H, a group's errors when it is left out are `(I - H_gg)⁻¹` times its residuals.
+"""
+
+import numpy as np
+
+from .parallel import blocks
+
+# For a kernel with 1 on its diagonal. One penalty serves all features.
+PENALTIES = np.logspace(-4, 3, 15)
+
+
+def best_penalty(
+    basis: np.ndarray, eigenvalues: np.ndarray, y: np.ndarray, groups: np.ndarray, penalties: np.ndarray
+) -> float:
+    """The best of `penalties` for a regression with a free intercept.
+
+    `basis`, (rows, rank), and `eigenvalues`, (rank,), are of the centred kernel, and `y`, (rows, features),
+    is centred. `groups`, (rows,), numbers two or more groups from 0.
+    """
+    rows = len(y)
+    sizes = np.bincount(groups)[groups]
+    order = np.lexsort((groups, sizes))
+    shrinkage = eigenvalues / (eigenvalues + penalties[:, None])  # (penalties, rank)
+    projected, errors = basis.T @ y, np.zeros(len(penalties))
+    for some in blocks(len(penalties), max(y.size, sizes.sum())):
+        shrunk = shrinkage[some]
+        fitted = basis @ (shrunk.T[:, :, None] * projected[:, None]).reshape(len(projected), -1)
+        residuals = y[:, None] - fitted.reshape(rows, len(shrunk), -1)
+        for size in np.unique(sizes):
+            members = order[sizes[order] == size].reshape(-1, size)
+            own = basis[members]  # (groups, size, rank)
+            if size == 1:
+                kept = 1 - 1 / rows - np.square(own[:, 0]) @ shrunk.T
+                part = residuals[members[:, 0]]
+                errors[some] += (np.vecdot(part, part) / kept**2).sum(0)
+            else:
+                hats = np.stack([(own * factors) @ own.mT for factors in shrunk], axis=1)
+                left_out = np.linalg.solve(np.eye(size) - 1 / rows - hats, residuals[members].swapaxes(1, 2))
+                errors[some] += np.square(left_out).sum((0, 2, 3))
+    return penalties[errors.argmin()]
+
+
+def dual_weights(kernel: np.ndarray, y: np.ndarray, groups: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """`(kernel + penalty I)⁻¹ y` at the best penalty, (rows, features). Both must be centred."""
+    eigenvalues, basis = np.linalg.eigh(kernel)
+    eigenvalues = eigenvalues.clip(min=0)
+    penalty = best_penalty(basis, eigenvalues, y, groups, penalties)
+    return basis @ (basis.T @ y / (eigenvalues + penalty)[:, None])
