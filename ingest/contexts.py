@@ -5,8 +5,10 @@ place in the corpus alone. A word's draw is its lowest priorities: uniform, and 
 """
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -25,11 +27,24 @@ HIT = np.dtype([("priority", "u8"), ("sentence", "i8"), ("phrase", "i4"), ("firs
 PLACE_BITS = np.uint64(12)
 
 
+class Sentences(Sequence[Sentence]):
+    """Plain text is cut into words as it is asked for: cut, it takes 25 times the memory."""
+
+    def __init__(self, held: list[str | Sentence]) -> None:
+        self.held = held
+
+    def __len__(self) -> int:
+        return len(self.held)
+
+    def __getitem__(self, index: Any) -> Any:
+        return list(map(_cut, self.held[index])) if isinstance(index, slice) else _cut(self.held[index])
+
+
 @dataclass(frozen=True)
 class Draw:
     """The drawn sentences, and four arrays of (contexts,), ordered by sentence."""
 
-    sentences: list[Sentence]  # each once, in corpus order
+    sentences: Sequence[Sentence]  # each once, in corpus order
     sources: list[str]  # the name of each sentence's file
     word: Indices  # into the words that were asked for
     sentence: Indices  # into `sentences`
@@ -58,7 +73,7 @@ def draw_contexts(files: Files, words: list[str], contexts: int, seed: int) -> D
     hits = hits[order]
     places, sentence = np.unique(hits["sentence"], return_inverse=True)
     drawn = [reservoir.sentences[place] for place in places.tolist()]
-    sentences = [_cut(one) if isinstance(one, str) else one for one, _ in drawn]
+    sentences = Sentences([one for one, _ in drawn])
     return Draw(sentences, [name for _, name in drawn], word[order], sentence, hits["first"], hits["length"])
 
 
@@ -86,18 +101,19 @@ class _Trie:
 
     def find(self, block: Block) -> tuple[Indices, Indices, Indices, Indices]:
         """Each occurrence's phrase, sentence in the block, first word in that sentence, and length."""
-        folded = _fold("\n".join(block.forms)).split("\n")
-        term = np.fromiter(map(self.terms.get, folded, repeat(0)), np.int64, len(block.forms))
-        at = np.flatnonzero((self.opening[term] > 0)[block.words])
-        node = self.opening[term[block.words[at]]]
-        sentence = np.repeat(np.arange(len(block.bounds) - 1), np.diff(block.bounds))[at]
+        term = np.fromiter(map(self.terms.get, map(_fold, block.forms), repeat(0)), np.int64)
+        opening = self.opening[term]
+        at = np.flatnonzero((opening > 0).take(block.words))
+        node = opening.take(block.words[at])
+        sentence = np.repeat(np.arange(len(block.bounds) - 1), np.diff(np.searchsorted(at, block.bounds)))
         found = []
         while not found or len(at):
             length = len(found) + 1
             end = np.flatnonzero(self.phrase[node] >= 0)
             first = at[end] - block.bounds[sentence[end]]
             found.append((self.phrase[node[end]], sentence[end], first, np.full(len(end), length)))
-            on = np.flatnonzero(self.forks[node] & (at + length < block.bounds[sentence + 1]))
+            on = np.flatnonzero(self.forks[node])
+            on = on[at[on] + length < block.bounds[sentence[on] + 1]]
             keys = node[on] << 32 | term[block.words[at[on] + length]]
             edge = np.searchsorted(self.keys, keys)
             taken = self.keys[edge] == keys
@@ -160,10 +176,12 @@ def _mix(values: Hashes) -> Hashes:
     return values ^ values >> 31
 
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFC", text).casefold())
+def _fold(word: str) -> str:
+    return word.lower() if word.isascii() else unicodedata.normalize("NFD", word).casefold()
 
 
-def _cut(text: str) -> Sentence:
+def _cut(text: str | Sentence) -> Sentence:
+    if isinstance(text, Sentence):
+        return text
     spans = word_spans(text)
     return Sentence(text, [text[start:end] for start, end in spans], spans)

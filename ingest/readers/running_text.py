@@ -35,6 +35,9 @@ PIECE_WORDS = 300  # a longer sentence is cut into pieces of about this many wor
 MAX_PART_BYTES = 500  # a longer run without white space is data, not language
 
 DOC_TAG = re.compile(r"<(?:doc id=[^\n]*|/doc)>")
+# Most parts are one Latin word among marks that are always a word each.
+SIMPLE_PART = r"""^[("]*[0-9A-Za-zÀ-ÖØ-öø-ž]+(-[0-9A-Za-z]+)*[)"]*[.,;:!?]?[)"]*$"""
+IS_MARK = np.isin(np.arange(256), list(b'()".,;:!?'))
 SENTENCE_END = r"""[.!?…。！？؟।]["'”’»)\]]*$"""
 SENTENCE_START = r"""^["'“‘„«(\[¿¡]*[\p{Lu}\p{Lt}\p{Lo}]"""
 ABBREVIATION = (
@@ -49,7 +52,7 @@ Indices = NDArray[np.integer]
 class Block:
     """Consecutive sentences of one file."""
 
-    forms: list[str]  # the words as written, with few repeats
+    forms: list[str]  # the distinct words, as written
     words: Indices  # (words,) the running words, as indices into `forms`
     bounds: Indices  # (sentences + 1,) where each sentence starts in `words`
     sentences: Callable[[Indices], Sequence[str | Sentence]]  # those at the indices; plain text stays uncut
@@ -139,61 +142,74 @@ def _text_block(text: str, path: Path) -> Block:
     blank = np.concatenate([[True], (codes == 32) | (codes == 10) | (codes == 9)])
     offsets = np.append(np.flatnonzero(blank[:-1] > blank[1:]), len(data)).astype(np.int32)
     encoded = _slices(data, offsets).dictionary_encode()  # each part with the white space after it
-    parts, distinct = encoded.indices.to_numpy().astype(np.intp), pc.ascii_trim(encoded.dictionary, " \n\t")
+    parts, distinct = encoded.indices.to_numpy(), pc.ascii_trim(encoded.dictionary, " \n\t")
 
+    closing = _mask(pc.match_substring(encoded.dictionary, "\n"))
+    closes = closing.take(parts)
+    closes[_full_stops(distinct, parts)] = True
     overlong = pc.binary_length(distinct).to_numpy() > MAX_PART_BYTES
     if overlong.any():
+        dropped = np.flatnonzero(overlong.take(parts))
+        closes[dropped] = closes[dropped - 1] = True
+        distinct = pc.if_else(overlong, "", distinct)
         message = "%s: left out %d runs of over %d bytes with no space. Text needs spaces between its words."
-        log.warning(message, path, overlong[parts].sum(), MAX_PART_BYTES)
-    plain = _mask(pc.ascii_is_alnum(distinct)) & ~overlong
-    mixed = ~plain & ~overlong
-    forms, firsts, sizes = _cut(distinct, plain, mixed)
-    sizes = sizes[parts]
+        log.warning(message, path, len(dropped), MAX_PART_BYTES)
+    closes[-1:] = True
 
-    closes = (overlong | _mask(pc.match_substring(encoded.dictionary, "\n")))[parts]
-    closes[_full_stops(distinct, mixed, parts)] = True
-    closes[:-1] |= overlong[parts[1:]]
-    before = np.concatenate([[0], np.cumsum(sizes)])  # how many words precede each part
-    starts = _in_pieces(np.union1d(np.flatnonzero(closes) + 1, [0, len(parts)]), before)
-
+    forms, words_of = _cut(distinct)
+    running = words_of.take(encoded.indices)
+    before = running.offsets.to_numpy()  # how many words precede each part
+    starts = _in_pieces(np.append(0, np.flatnonzero(closes) + 1), before)
     filled = np.flatnonzero(np.diff(before[starts]))
     texts = _slices(data, offsets[starts])
     return Block(
         forms,
-        ranges(firsts[parts], sizes),
+        running.values.to_numpy(),
         np.append(before[starts[filled]], before[-1]),
         lambda at: [sentence.strip() for sentence in texts.take(filled[at]).to_pylist()],
     )
 
 
-def _cut(distinct: pa.Array, plain: NDArray, mixed: NDArray) -> tuple[list[str], Indices, Indices]:
-    """The words of all distinct parts in one list, with where each part's begin and how many it has."""
-    firsts, sizes = np.cumsum(plain) - 1, plain.astype(np.intp)
-    forms = distinct.filter(plain).to_pylist()
-    cut = list(map(split_words, distinct.filter(mixed).to_pylist()))
-    sizes[mixed] = list(map(len, cut))
-    firsts[mixed] = len(forms) + np.cumsum(sizes[mixed]) - sizes[mixed]
-    forms += [word for words in cut for word in words]
-    return forms, firsts, sizes
+def _cut(parts: pa.Array) -> tuple[list[str], pa.ListArray]:
+    """The distinct words of the parts, and for each part its words as indices into them."""
+    simple = _mask(pc.match_substring_regex(parts, SIMPLE_PART))
+    others = pa.array(list(map(split_words, parts.filter(~simple).to_pylist())), pa.list_(pa.string()))
+    both = pa.concat_arrays([_cut_at_marks(parts.filter(simple)), others])
+    words = both.values.dictionary_encode()
+    order = np.where(simple, np.cumsum(simple), simple.sum() + np.cumsum(~simple)) - 1
+    return words.dictionary.to_pylist(), pa.ListArray.from_arrays(both.offsets, words.indices).take(order)
 
 
-def _full_stops(distinct: pa.Array, mixed: NDArray, parts: Indices) -> Indices:
+def _cut_at_marks(parts: pa.Array) -> pa.ListArray:
+    """What `split_words` gives for simple parts, without a call for each."""
+    _, offsets, data = parts.buffers()
+    offsets = np.frombuffer(offsets, np.int32, len(parts) + 1)
+    marks = IS_MARK.take(np.frombuffer(data, np.uint8, offsets[-1]))
+    cuts = np.append(marks, False) | np.append(False, marks)
+    cuts[offsets] = True
+    words = _slices(data, np.flatnonzero(cuts).astype(np.int32))
+    return pa.ListArray.from_arrays(np.cumsum(cuts, dtype=np.int32)[offsets] - 1, words)
+
+
+def _full_stops(distinct: pa.Array, parts: Indices) -> Indices:
     """The parts that end a sentence in mid-line: a stop that is no abbreviation's, and then a capital."""
-    stops = mixed.copy()
+    stops = ~_mask(pc.ascii_is_alnum(distinct))
     stops[stops] = _mask(pc.match_substring_regex(distinct.filter(stops), SENTENCE_END))
     stops[stops] = ~_mask(pc.match_substring_regex(distinct.filter(stops), ABBREVIATION))
-    at = np.flatnonzero(stops[parts[:-1]])
-    return at[_mask(pc.match_substring_regex(distinct.take(parts[at + 1]), SENTENCE_START))]
+    at = np.flatnonzero(stops.take(parts[:-1]))
+    following = pa.array(parts[at + 1]).dictionary_encode()
+    opens = pc.match_substring_regex(distinct.take(following.dictionary), SENTENCE_START)
+    return at[_mask(opens.take(following.indices))]
 
 
 def _in_pieces(starts: Indices, before: Indices) -> Indices:
     """The parts that start a sentence, and those that start a further piece of a long one."""
     extra = np.maximum(np.diff(before[starts]) - 1, 0) // PIECE_WORDS
     cuts = np.repeat(before[starts[:-1]], extra) + PIECE_WORDS * ranges(np.ones_like(extra), extra)
-    return np.union1d(starts, np.searchsorted(before, cuts))
+    return np.sort(np.append(starts, np.searchsorted(before, cuts.astype(before.dtype))))
 
 
-def _slices(data: bytes, offsets: Indices) -> pa.Array:
+def _slices(data: bytes | pa.Buffer, offsets: Indices) -> pa.Array:
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
 
 

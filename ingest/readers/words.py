@@ -8,7 +8,8 @@ _CLITIC = r"(?i:n['’]t|['’](?:s|m|d|re|ve|ll))(?!\w)"
 # there first and each distinct part cut once.
 _WORD = regex.compile(
     rf"""
-      {_CLITIC}
+      \w++ (?![-‐‑'’\xad.,:])                          # the commonest case, for speed
+    | {_CLITIC}
     | (?:\p{{L}}\.){{2,6}}(?!\w)                        # U.S.
     | \w (?: (?!{_CLITIC})
              (?: \w
