@@ -20,6 +20,10 @@ class Block:
     vectors: NDArray[np.float32]
     repaired: tuple[str, ...] = ()
 
+    def take(self, rows: list[int]) -> "Block":
+        words = [self.words[row] for row in rows]
+        return Block(words, self.vectors[rows], tuple(sorted(set(self.repaired).intersection(words))))
+
 
 def decode_key(key: bytes) -> str:
     """A byte that is no part of a UTF-8 character is spelled `\\xc3`, so keys that differ stay apart."""

@@ -24,6 +24,8 @@ from .vectors_block import MAX_DIM, Block, check_dim
 pc: Any = pyarrow.compute  # Its functions are made at import, where a type checker cannot see them.
 
 HEADER = re.compile(r"\s*(\d{1,18})[ \t]+(\d{1,18})[ \t]*\n")
+# A data frame's header, with enough columns that it cannot be a vector.
+COLUMN_NUMBERS = re.compile(r"\S*(\s0)?\s1\s2\s3\s4\s5\s6\s7\s8\s9\s10[ \t\d]*\n")
 NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 # `Apollo 11` and `Web 2.0` are keys, but `cat -0.0412` is a line with a number too many.
 STRAY_VALUE = re.compile(r"[ \t][-+]?(\d*[.,]\d{3,}|0[.,]\d+|[\d.,]+[eE][-+]\d+)$")
@@ -35,8 +37,9 @@ LARGEST = float(np.finfo(np.float32).max)
 def text_vector_blocks(path: Path, advance: Advance | None = None) -> Iterator[Block]:
     texts = text_blocks(path, advance)
     first, line, found = next(texts, ""), 1, 0
-    if header := HEADER.match(first):
-        first, line = first[header.end() :] or next(texts, ""), 1 + header[0].count("\n")
+    header = HEADER.match(first)
+    if heading := header or COLUMN_NUMBERS.match(first):
+        first, line = first[heading.end() :] or next(texts, ""), 1 + heading[0].count("\n")
     layout = _Layout.of(path, first, line, int(header[2]) if header else None)
     for block in _parse_ahead(layout, chain([first], texts), line):
         found += len(block.words)

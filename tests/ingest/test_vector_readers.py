@@ -197,3 +197,9 @@ def test_any_content_gives_finite_vectors_or_a_message(read, start, rest):
         assert "file" in str(error)
     else:
         assert len(words) == len(vectors) and np.isfinite(vectors).all()
+
+
+@pytest.mark.parametrize("corner", ["", "word"])
+def test_a_data_frames_row_of_column_numbers_is_no_vector(read, corner):
+    words, vectors = read("\t".join([corner, *map(str, range(12))]) + "\nword" + "\t0.5" * 12)
+    assert (words, vectors.tolist()) == (["word"], [[0.5] * 12])
