@@ -4,22 +4,23 @@ Every pair of a word and a sentence gets a pseudo-random priority, from the seed
 place in the corpus alone. A word's draw is its lowest priorities: uniform, and blind to the other words.
 """
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
 from ..store.errors import LexstoreError
-from .readers.running_text import Block, Files, Indices, ranges, read_blocks
+from ..store.segments import ranges
+from .readers.running_text import Block, Files, Indices, lowered, pc, read_blocks
 from .readers.sentences import Sentence
 from .readers.words import split_words, word_spans
 
-Phrase = tuple[str, ...]  # folded words
+Phrase = tuple[str, ...]  # lowered words
 Hashes = NDArray[np.uint64]
 
 HIT = np.dtype([("priority", "u8"), ("sentence", "i8"), ("phrase", "i4"), ("first", "i4"), ("length", "i4")])
@@ -60,13 +61,14 @@ def draw_contexts(files: Files, words: list[str], contexts: int, seed: int) -> D
     if contexts < 1:
         raise LexstoreError(f"--contexts must be 1 or more, not {contexts}.")
     numbers: dict[Phrase, int] = {}
-    phrase_of = [numbers.setdefault(tuple(map(_fold, split_words(word))), len(numbers)) for word in words]
+    phrases = (tuple(split_words(word)) for word in lowered(words).to_pylist())
+    phrase_of = [numbers.setdefault(phrase, len(numbers)) for phrase in phrases]
     trie, reservoir = _Trie(list(numbers)), _Reservoir(list(numbers), contexts, seed)
     for path, block in read_blocks(files, "Drawing contexts"):
         reservoir.offer(block, path.name, *trie.find(block))
     hits = reservoir.pruned()
 
-    # Words that fold alike, such as `Dog` and `dog`, share one phrase's hits.
+    # Words that differ only in case, such as `Dog` and `dog`, share one phrase's hits.
     starts, stops = (np.searchsorted(hits["phrase"], phrase_of, side) for side in ("left", "right"))
     hits, word = hits[ranges(starts, stops - starts)], np.repeat(np.arange(len(words)), stops - starts)
     order = np.argsort(hits["sentence"], kind="stable")
@@ -81,7 +83,7 @@ class _Trie:
     """Finds all phrases in a block at once, one word deeper at each step."""
 
     def __init__(self, phrases: list[Phrase]) -> None:
-        self.terms: dict[str, int] = {}  # from 1, since 0 is any other word
+        terms: dict[str, int] = {}
         edges: dict[tuple[int, int], int] = {}  # from a node, by a term, to a node; the root is node 0
         ends: dict[int, int] = {}
         for number, phrase in enumerate(phrases):
@@ -90,18 +92,19 @@ class _Trie:
             for spelling in [phrase, (whole,)] if tuple(split_words(whole)) == phrase else [phrase]:
                 node = 0
                 for word in spelling:
-                    term = self.terms.setdefault(word, len(self.terms) + 1)
+                    term = terms.setdefault(word, len(terms))
                     node = edges.setdefault((node, term), len(edges) + 1)
                 ends[node] = number
+        self.terms = pa.array(list(terms), pa.string())  # any other word is the term after these
         self.phrase = np.array([ends.get(node, -1) for node in range(len(edges) + 1)])
-        self.opening = np.array([edges.get((0, term), 0) for term in range(len(self.terms) + 1)])
+        self.opening = np.array([edges.get((0, term), 0) for term in range(len(terms) + 1)])
         deeper = sorted((node << 32 | term, to) for (node, term), to in edges.items() if node)
         self.keys, self.targets = np.array([*deeper, (2**62, 0)]).T
         self.forks = np.isin(np.arange(len(self.phrase)), self.keys >> 32)
 
     def find(self, block: Block) -> tuple[Indices, Indices, Indices, Indices]:
         """Each occurrence's phrase, sentence in the block, first word in that sentence, and length."""
-        term = np.fromiter(map(self.terms.get, map(_fold, block.forms), repeat(0)), np.int64)
+        term = pc.index_in(block.forms, self.terms).fill_null(len(self.terms)).to_numpy()
         opening = self.opening[term]
         at = np.flatnonzero((opening > 0).take(block.words))
         node = opening.take(block.words[at])
@@ -156,9 +159,13 @@ class _Reservoir:
         """Drop what can no longer be drawn. Returns the rest, ordered by phrase."""
         hits = np.concatenate(self.hits)
         order = np.argsort(hits["priority"])
-        order = order[np.argsort(hits["phrase"][order].astype(np.min_scalar_type(len(self.bars))), kind="stable")]
+        order = order[
+            np.argsort(hits["phrase"][order].astype(np.min_scalar_type(len(self.bars))), kind="stable")
+        ]
         phrase = hits["phrase"][order]
-        order = order[(np.diff(phrase, prepend=-1) != 0) | (np.diff(hits["sentence"][order], prepend=-1) != 0)]
+        order = order[
+            (np.diff(phrase, prepend=-1) != 0) | (np.diff(hits["sentence"][order], prepend=-1) != 0)
+        ]
         counts = np.bincount(hits["phrase"][order], minlength=len(self.bars))
         starts, full = np.cumsum(counts) - counts, counts >= self.size
         if full.any():
@@ -174,10 +181,6 @@ def _mix(values: Hashes) -> Hashes:
     values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)
     return values ^ values >> 31
-
-
-def _fold(word: str) -> str:
-    return word.lower() if word.isascii() else unicodedata.normalize("NFD", word).casefold()
 
 
 def _cut(text: str | Sentence) -> Sentence:

@@ -7,6 +7,7 @@ regular expression, and arrays spread what was learnt about them over the block.
 import json
 import os
 import re
+import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -22,6 +23,7 @@ from numpy.typing import NDArray
 
 from ...store.errors import LexstoreError
 from ...store.reporting import Advance, log, progress
+from ...store.segments import ranges
 from .conllu import is_conllu, read_conllu
 from .files import lines, open_binary, text_blocks
 from .sentences import Sentence
@@ -44,7 +46,7 @@ ABBREVIATION = (
     r"""(^|[.("“])(\pL|Mrs?|Ms|Dr|Prof|St|Mt|Ft|Jr|Sr|Gen|Col|Lt|Capt|Sgt|Rev|Sen|Rep|Gov|Fig|vs|cf)\.$"""
 )
 
-Files = Sequence[Path | str]
+Files = Sequence[Path | str] | Path | str
 Indices = NDArray[np.integer]
 
 
@@ -52,7 +54,7 @@ Indices = NDArray[np.integer]
 class Block:
     """Consecutive sentences of one file."""
 
-    forms: list[str]  # the distinct words, as written
+    forms: pa.Array  # `lowered` words, with few repeats
     words: Indices  # (words,) the running words, as indices into `forms`
     bounds: Indices  # (sentences + 1,) where each sentence starts in `words`
     sentences: Callable[[Indices], Sequence[str | Sentence]]  # those at the indices; plain text stays uncut
@@ -60,9 +62,10 @@ class Block:
 
 def read_blocks(files: Files, description: str) -> Iterator[tuple[Path, Block]]:
     """Stream plain text, WikiExtractor's output and CoNLL-U, gzipped or not, in order, with progress."""
+    paths = paths_of(files)
     threads = min(os.cpu_count() or 1, 4)  # more would only wait for the interpreter's lock
-    with progress(description, total_bytes(files)) as advance, ThreadPoolExecutor(threads) as pool:
-        for path in map(Path, files):
+    with progress(description, total_bytes(paths)) as advance, ThreadPoolExecutor(threads) as pool:
+        for path in paths:
             if is_conllu(path):
                 yield from ((path, _treebank_block(batch)) for batch in treebank_batches(path, advance))
                 continue
@@ -74,12 +77,17 @@ def read_blocks(files: Files, description: str) -> Iterator[tuple[Path, Block]]:
             yield from ((path, future.result()) for future in pending)
 
 
-def total_bytes(files: Files) -> int:
-    """The size of the files, having checked that each opens: a typo in the last must not waste hours."""
-    for path in files:
+def paths_of(files: Files) -> list[Path]:
+    """The paths, having checked that each opens: a typo in the last must not waste hours."""
+    paths = [Path(file).expanduser() for file in ([files] if isinstance(files, Path | str) else files)]
+    for path in paths:
         with open_binary(path):
             pass
-    return sum(Path(path).stat().st_size for path in files)
+    return paths
+
+
+def total_bytes(paths: list[Path]) -> int:
+    return sum(path.stat().st_size for path in paths)
 
 
 def treebank_batches(path: Path | str, advance: Advance) -> Iterator[list[Sentence]]:
@@ -87,17 +95,20 @@ def treebank_batches(path: Path | str, advance: Advance) -> Iterator[list[Senten
     return iter(lambda: list(islice(sentences, BLOCK_SENTENCES)), [])
 
 
-def ranges(starts: Indices, lengths: Indices) -> Indices:
-    """`arange(start, start + length)` for each start and length, joined."""
-    indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    indices += np.arange(len(indices))
-    return indices
+def lowered(words: Sequence[str] | pa.Array) -> pa.Array:
+    """The words in NFC and lower case, as a store's lookup compares them."""
+    forms = pa.array(words, pa.string())
+    foreign = pc.invert(pc.string_is_ascii(forms))
+    composed = [unicodedata.normalize("NFC", form) for form in forms.filter(foreign).to_pylist()]
+    return pc.utf8_lower(pc.replace_with_mask(forms, foreign, pa.array(composed, pa.string())))
 
 
 def _treebank_block(batch: list[Sentence]) -> Block:
     forms = pa.array([form for sentence in batch for form in sentence.forms]).dictionary_encode()
     bounds = np.cumsum([0, *(len(sentence.forms) for sentence in batch)])
-    return Block(forms.dictionary.to_pylist(), forms.indices.to_numpy(), bounds, lambda at: [batch[i] for i in at])
+    return Block(
+        lowered(forms.dictionary), forms.indices.to_numpy(), bounds, lambda at: [batch[i] for i in at]
+    )
 
 
 def _paragraphs(path: Path, advance: Advance) -> Iterator[str]:
@@ -163,21 +174,21 @@ def _text_block(text: str, path: Path) -> Block:
     filled = np.flatnonzero(np.diff(before[starts]))
     texts = _slices(data, offsets[starts])
     return Block(
-        forms,
+        lowered(forms),
         running.values.to_numpy(),
         np.append(before[starts[filled]], before[-1]),
         lambda at: [sentence.strip() for sentence in texts.take(filled[at]).to_pylist()],
     )
 
 
-def _cut(parts: pa.Array) -> tuple[list[str], pa.ListArray]:
+def _cut(parts: pa.Array) -> tuple[pa.Array, pa.ListArray]:
     """The distinct words of the parts, and for each part its words as indices into them."""
     simple = _mask(pc.match_substring_regex(parts, SIMPLE_PART))
     others = pa.array(list(map(split_words, parts.filter(~simple).to_pylist())), pa.list_(pa.string()))
     both = pa.concat_arrays([_cut_at_marks(parts.filter(simple)), others])
     words = both.values.dictionary_encode()
     order = np.where(simple, np.cumsum(simple), simple.sum() + np.cumsum(~simple)) - 1
-    return words.dictionary.to_pylist(), pa.ListArray.from_arrays(both.offsets, words.indices).take(order)
+    return words.dictionary, pa.ListArray.from_arrays(both.offsets, words.indices).take(order)
 
 
 def _cut_at_marks(parts: pa.Array) -> pa.ListArray:

@@ -1,6 +1,5 @@
 """A corpus as numbers: read once, spooled to a temporary file, and replayed for each epoch."""
 
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
@@ -11,7 +10,15 @@ from numpy.typing import NDArray
 from ...store.errors import LexstoreError
 from ...store.reporting import progress
 from ..readers.conllu import is_conllu
-from ..readers.running_text import Files, Indices, read_blocks, total_bytes, treebank_batches
+from ..readers.running_text import (
+    Files,
+    Indices,
+    lowered,
+    paths_of,
+    read_blocks,
+    total_bytes,
+    treebank_batches,
+)
 from ..readers.sentences import Sentence
 from .settings import WINDOW, Training
 
@@ -105,7 +112,7 @@ class WindowCorpus:
     def __init__(self, files: Files, settings: Training, file: IO[bytes]) -> None:
         tally, self.spool, self.sentence_count = Tally(), Spool(file), 0
         for _, block in read_blocks(files, "Reading"):
-            numbers = tally.numbers(lowered(block.forms))[block.words]
+            numbers = tally.numbers(block.forms.to_pylist())[block.words]
             tally.count(numbers)
             self.spool.append(numbers, block.bounds)
             self.sentence_count += len(block.bounds) - 1
@@ -135,17 +142,18 @@ class DependencyCorpus:
     """Treebanks. A word's contexts are its head and its dependents."""
 
     def __init__(self, files: Files, settings: Training, file: IO[bytes]) -> None:
-        size = total_bytes(files)
+        paths = paths_of(files)
         remedy = f"{settings.context} contexts need dependencies. Parse the text, or use --context w2."
-        if unparsed := next((path for path in files if not is_conllu(path)), None):
+        if unparsed := next((path for path in paths if not is_conllu(path)), None):
             raise LexstoreError(f"{unparsed} is not CoNLL-U, and {remedy}")
         words, contexts, self.spool = Tally(), Tally(), Spool(file)
-        with progress("Reading", size) as advance:
-            for path in files:
+        with progress("Reading", total_bytes(paths)) as advance:
+            for path in paths:
                 parsed = False
                 for batch in treebank_batches(path, advance):
-                    words.count(words.numbers(lowered([form for one in batch for form in one.forms])))
-                    pairs = [pair for one in batch for pair in dependency_pairs(one, settings.context)]
+                    forms = lowered([form for one in batch for form in one.forms]).to_pylist()
+                    words.count(words.numbers(forms))
+                    pairs = list(dependency_pairs(batch, forms, typed=settings.context == "synt"))
                     numbers = contexts.numbers([context for _, context in pairs])
                     contexts.count(numbers)
                     self.spool.append(words.numbers([word for word, _ in pairs]), numbers)
@@ -168,21 +176,21 @@ class DependencyCorpus:
 Corpus = WindowCorpus | DependencyCorpus
 
 
-def dependency_pairs(sentence: Sentence, context: str) -> Iterator[tuple[str, str]]:
-    """Each word with each of its contexts: the words linked to it, and for `synt` also how.
+def dependency_pairs(
+    sentences: list[Sentence], words: list[str], *, typed: bool
+) -> Iterator[tuple[str, str]]:
+    """Each of the sentences' `words` with each word linked to it, and if `typed` also how.
 
     In `dogs bark`, `bark` has the typed context `nsubj>dogs`, and `dogs` has `nsubj<bark`.
     """
-    words = lowered(sentence.forms)
-    for word, head, relation in zip(words, sentence.heads or (), sentence.deprels or (), strict=True):
-        if head and is_word(word) and is_word(governor := words[head - 1]):
-            down, up = (f"{relation}>", f"{relation}<") if context == "synt" else ("", "")
-            yield governor, down + word
-            yield word, up + governor
-
-
-def lowered(forms: list[str]) -> list[str]:
-    return [unicodedata.normalize("NFC", form.lower()) for form in forms]
+    start = 0
+    for sentence in sentences:
+        links = zip(sentence.heads or (), sentence.deprels or (), strict=True)
+        for at, (head, relation) in enumerate(links, start):
+            if head and is_word(word := words[at]) and is_word(governor := words[start + head - 1]):
+                yield governor, f"{relation}>{word}" if typed else word
+                yield word, f"{relation}<{governor}" if typed else governor
+        start += len(sentence.forms)
 
 
 def is_word(form: str) -> bool:

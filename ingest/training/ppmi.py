@@ -42,7 +42,7 @@ def left_singular_vectors(matrix: csr_array, dim: int, rng: np.random.Generator)
     if dim >= min(rows, columns):
         raise LexstoreError(
             f"{rows:,} words and {columns:,} contexts allow a --dim of {max(min(rows, columns) - 1, 0):,} at "
-            f"most, not {dim:,}. Lower --dim, --min-count or give more text."
+            f"most, not {dim:,}. Lower --dim or --min-count, or give more text."
         )
     with progress("Reducing by SVD", PRODUCTS_PER_DIM * dim) as advance:
 

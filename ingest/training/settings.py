@@ -5,7 +5,12 @@ from dataclasses import dataclass, field
 
 from ...store.errors import LexstoreError, nearest
 
-CONTEXTS = {"ppmi": ("w2", "synf", "synt"), "sgns": ("w2", "synf", "synt"), "glove": ("w2",), "fasttext": ("w2",)}
+CONTEXTS = {
+    "ppmi": ("w2", "synf", "synt"),
+    "sgns": ("w2", "synf", "synt"),
+    "glove": ("w2",),
+    "fasttext": ("w2",),
+}
 EPOCHS = {"ppmi": 1, "sgns": 5, "glove": 25, "fasttext": 5}  # each tool's own default
 
 WINDOW = 2
@@ -36,6 +41,8 @@ class Training:
         if self.dim > MAX_DIM:
             raise LexstoreError(f"--dim {self.dim:,} is over the limit of {MAX_DIM:,}. The usual one is 300.")
         if not 0 <= self.subsample < 1:
-            raise LexstoreError(f"--subsample is a share of the corpus such as 1e-4, or 0, not {self.subsample}.")
+            raise LexstoreError(
+                f"--subsample is a share of the corpus such as 1e-4, or 0, not {self.subsample}."
+            )
         if self.method == "ppmi" and self.epochs != 1:
             raise LexstoreError("ppmi counts the corpus once and has no epochs. Leave out --epochs.")

@@ -30,7 +30,10 @@ def train_sgns(corpus: Corpus, settings: Training) -> Vectors:
             jobs = [
                 pool.submit(descend, words, contexts, chunk, table, rate, own)
                 for chunk, rate, own in zip(
-                    chunks, FIRST_RATE + (LAST_RATE - FIRST_RATE) * elapsed, rng.spawn(len(chunks)), strict=True
+                    chunks,
+                    FIRST_RATE + (LAST_RATE - FIRST_RATE) * elapsed,
+                    rng.spawn(len(chunks)),
+                    strict=True,
                 )
             ]
             for job in jobs:
