@@ -28,8 +28,8 @@ class Sentence:
     misc: list[str | None] | None = None
 
 
-def check_limits(sentence: Sentence, source: object, line: int) -> Sentence:
-    """Return the sentence, or refuse it for its size. `source` and `line` say where it starts."""
+def check_limits(sentence: Sentence, source: object, number: int, place: str = "line") -> Sentence:
+    """Return the sentence, or refuse it for its size. The other arguments say where it starts."""
     if len(sentence.text) > MAX_WORD_CHARS:  # a shorter text is within all three limits
         for what, size, limit, unit in (
             ("sentence", len(sentence.text), MAX_SENTENCE_CHARS, "characters"),
@@ -38,7 +38,7 @@ def check_limits(sentence: Sentence, source: object, line: int) -> Sentence:
         ):
             if size > limit:
                 raise LexstoreError(
-                    f"{source}, line {line}: a {what} of {size:,} {unit} is over the limit of {limit:,}. "
-                    "Split it or leave it out."
+                    f"{source}, {place} {number}: a {what} of {size:,} {unit} is over the limit of "
+                    f"{limit:,}. Split it or leave it out."
                 )
     return sentence

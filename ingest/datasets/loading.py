@@ -1,0 +1,113 @@
+"""`ingest dataset`: a published set, found or fetched, and loaded in one commit."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ...query.connection import connect
+from ...query.results import Result
+from ...store.catalog import Catalog, Store, exists, identifier
+from ...store.commit import claim, committing
+from ...store.errors import LexstoreError, nearest
+from ...store.reporting import log
+from ..readers.archives import find_members, fits, is_archive
+from .binder import BINDER
+from .dataset import Dataset, Load
+from .downloads import fetch
+from .ewt import EWT
+from .norms import ANIMACY, SIMLEX, WARRINER
+from .stimuli import ALTERNATION, CAUSATIVE, DTFIT, OBJECT_ANIMACY
+from .uds import UDS
+from .verbnet import VERBNET
+
+DATASETS = {
+    dataset.name: dataset
+    for dataset in (
+        EWT,
+        UDS,
+        BINDER,
+        VERBNET,
+        SIMLEX,
+        WARRINER,
+        ANIMACY,
+        OBJECT_ANIMACY,
+        CAUSATIVE,
+        ALTERNATION,
+        DTFIT,
+    )
+}
+
+
+def ingest_dataset(
+    store: Store,
+    name: str,
+    path: Path | str | None = None,
+    *,
+    replace: bool = False,
+    drop_vectors: bool = False,
+) -> Result:
+    """Load a published set from a file, folder or archive, or without `path` download it.
+
+    The result lists the corpus and tables that it made. `drop_vectors` lets `replace` remove encoded sentences.
+    """
+    if name not in DATASETS:
+        raise LexstoreError(f"there is no data set {name!r}. {nearest(name, DATASETS)}")
+    dataset = DATASETS[name]
+    if exists(store):  # fail before a download, where that can be known
+        with connect(Path(store) if store else None) as db:
+            _check_names(db.snapshot, dataset, replace)
+    else:
+        _check_names(None, dataset, replace)
+
+    paths = fetch(dataset) if path is None else [Path(path)]
+    with TemporaryDirectory() as scratch:
+        found = _find_files(dataset, paths, Path(scratch))
+        with committing(store) as commit:
+            _check_names(commit, dataset, replace)
+            for table in dataset.tables:
+                commit.drop_relation(table)
+            dataset.load(Load(dataset, commit, found, replace, drop_vectors))
+            made = _summary(commit, dataset)
+    tell = log.warning if path is None else log.info  # whoever downloads it has not seen its makers' page
+    tell("Please cite: %s\nLicence: %s", dataset.citation, dataset.licence)
+    return made
+
+
+def _check_names(catalog: Catalog | None, dataset: Dataset, replace: bool) -> None:
+    needed = dataset.annotates
+    if needed and not (catalog and catalog.find(needed, "corpus")):
+        raise LexstoreError(
+            f"{dataset.name} annotates the corpus '{needed}', which the store lacks. "
+            f"First run: lexstore ingest dataset {needed}"
+        )
+    if dataset.has_corpus:
+        claim(catalog, "corpus", dataset.name, replace)
+    for table in dataset.tables:
+        claim(catalog, "table", table, replace)
+
+
+def _find_files(dataset: Dataset, paths: list[Path], scratch: Path) -> dict[str, Path]:
+    found = {}
+    for path in paths:
+        if path.is_file() and not is_archive(path):
+            # A set of one file takes the file it is given, under whatever name that was saved.
+            found[dataset.files[0] if len(dataset.files) == 1 else path.name] = path
+        else:
+            found |= find_members(path, dataset.files, scratch)
+    found = {name: file for name, file in found.items() if Path(name).parent.name == dataset.folder} or found
+    if lacking := [pattern for pattern in dataset.files if not any(fits(name, [pattern]) for name in found)]:
+        raise LexstoreError(
+            f"{paths[0]} lacks {', '.join(lacking)}. Give the folder or archive with {dataset.title}, "
+            "or leave out PATH to download it."
+        )
+    return found
+
+
+def _summary(catalog: Catalog, dataset: Dataset) -> Result:
+    made = []
+    if dataset.has_corpus:
+        count = catalog.value("SELECT count(*) FROM tokens WHERE corpus = ?", dataset.name)
+        made.append({"name": dataset.name, "kind": "corpus", "rows": count})
+    for table in dataset.tables:
+        count = catalog.value(f"SELECT count(*) FROM {identifier(table)}")
+        made.append({"name": table, "kind": "table", "rows": count})
+    return Result.of(made)
