@@ -7,6 +7,12 @@ from ..store.catalog import folder_of
 from ..store.vectors import StoredSpace
 
 
+def model_of(stored: StoredSpace) -> str:
+    """The MODEL that made a space. A local folder is recorded by the way to it from the store."""
+    way = stored.space.made_with.get("folder")
+    return str((stored.snapshot.folder.resolve() / way).resolve()) if way else stored.space.model
+
+
 def encoding_command(stored: StoredSpace, what: Sequence[str]) -> str:
     """The `ingest tokens` that extends a space with its own settings. `what` names the tokens."""
     space, folder = stored.space, stored.snapshot.folder
@@ -15,7 +21,7 @@ def encoding_command(stored: StoredSpace, what: Sequence[str]) -> str:
         return shlex.join(
             [*words, "ingest", "vectors", space.name, "FILE", "--corpus", "CORPUS", "--replace"]
         )
-    words += ["ingest", "tokens", space.name, "--model", space.model, *what]
+    words += ["ingest", "tokens", space.name, "--model", model_of(stored), *what]
     if len(space.layers) <= space.depth:
         words += ["--layers", ",".join(map(str, space.layers))]
     if space.settings["pool"] != "mean":

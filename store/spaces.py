@@ -74,6 +74,11 @@ class SpaceWriter:
         self._draft = draft
         self._damaged = base.damaged_segments() if base else []
         self._pending: list[Segment] = []
+        self._added = False
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.base or self._added)
 
     def new_segment(self) -> SegmentWriter:
         return SegmentWriter(self.folder, self.lock)
@@ -81,6 +86,7 @@ class SpaceWriter:
     def add(self, segment: Segment) -> None:
         """Take a finished segment into the next commit."""
         self._pending.append(segment)
+        self._added = True
 
     def add_words(
         self,

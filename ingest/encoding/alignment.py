@@ -1,0 +1,62 @@
+"""Which pieces of a tokenizer belong to which words, by character offsets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from ...store.segments import ranges
+from ..readers.sentences import Sentence
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Sentences to encode. `sentence`, `forms` and `spans` have one entry for each of their words, in order."""
+
+    texts: list[str]
+    sentence: np.ndarray  # an index into `texts`
+    forms: pa.Array
+    spans: np.ndarray  # (words, 2), in the characters of the word's text
+    targets: np.ndarray  # the words whose vectors are wanted; a word may be wanted many times
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sentence]) -> "Passage":
+        """A passage that wants each of its words once."""
+        sentence = np.repeat(np.arange(len(sentences)), [len(s.forms) for s in sentences])
+        forms = pa.array([form for s in sentences for form in s.forms], pa.string())
+        spans = np.array([span for s in sentences for span in s.spans], np.int64).reshape(-1, 2)
+        return cls([s.text for s in sentences], sentence, forms, spans, np.arange(len(sentence)))
+
+    def wanting(self, targets: np.ndarray) -> "Passage":
+        return replace(self, targets=targets)
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A passage as a model reads it, without special tokens. Piece `piece[i]` belongs to word `word[i]`."""
+
+    ids: np.ndarray  # of all sentences, joined
+    bounds: np.ndarray  # (sentences + 1,): where each sentence's ids begin
+    word: np.ndarray  # ascending
+    piece: np.ndarray
+    unknown: int = 0  # pieces that the vocabulary lacks
+
+
+def align(
+    passage: Passage, bounds: np.ndarray, offsets: np.ndarray, blank: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Every (word, piece) pair that overlaps, as two arrays ordered by word and then by piece.
+
+    `offsets` is (pieces, 2), each within its sentence. A `blank` piece belongs to no word, whatever
+    its offsets claim. Words may share a span, but neither end of a span ever moves backwards.
+    """
+    origins = np.cumsum([0, *(len(text) + 1 for text in passage.texts)])
+    starts, ends = (passage.spans + origins[passage.sentence, None]).T
+    offsets = offsets + np.repeat(origins[:-1], np.diff(bounds))[:, None]
+    first = np.searchsorted(ends, offsets[:, 0], "right")
+    count = np.searchsorted(starts, offsets[:, 1], "left") - first
+    count[blank | (offsets[:, 0] >= offsets[:, 1])] = 0
+    word, piece = ranges(first, count), np.repeat(np.arange(len(offsets)), count)
+    order = np.argsort(word, kind="stable")
+    return word[order], piece[order]

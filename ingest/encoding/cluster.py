@@ -1,0 +1,116 @@
+"""Encoding on Dask workers. Each loads the model once and writes its own segments; only the client commits."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, KilledWorker, LocalCluster, as_completed, get_worker
+
+from ...store.errors import LexstoreError
+from ...store.reporting import Advance, log
+from ...store.spaces import SpaceWriter
+from .jobs import Job
+from .recipe import Recipe
+from .running import FIRST_SIZE, NextJob, Outcome, Pace, perform
+
+LOOPBACK = "127.0.0.1"
+CONNECT_SECONDS = 15
+
+_one_at_a_time = threading.Lock()  # a worker may have many threads, and has one model
+
+
+@lru_cache(maxsize=1)
+def _encoder(recipe: Recipe, worker: object) -> Any:
+    """The model of this process. Workers that the client started are numbered, and take a device each."""
+    from .encoder import Encoder
+
+    devices = recipe.options.device.split(",")
+    return Encoder(recipe, devices[worker % len(devices) if isinstance(worker, int) else 0].strip())
+
+
+def _load(recipe: Recipe, dask_worker: Any) -> None:
+    with _one_at_a_time:
+        _encoder(recipe, dask_worker.name)
+
+
+def _work(job: Job, recipe: Recipe, folder: Path, lock: str) -> Outcome:
+    if not (folder / "locks" / lock).exists():
+        raise LexstoreError(f"a worker cannot see {folder}. Put the store on a file system that all share.")
+    with _one_at_a_time:
+        encoder = _encoder(recipe, get_worker().name)
+        return perform(job, encoder.prepare(job.passage), encoder, folder, lock, lambda _: None)
+
+
+class Workers:
+    """The workers of `--cluster`, or one new worker for each device of `--device`."""
+
+    def __init__(self, recipe: Recipe, writer: SpaceWriter) -> None:
+        self._recipe, self._writer, self._open = recipe, writer, ExitStack()
+
+    def start(self) -> None:
+        options = self._recipe.options
+        if options.cluster and "," in options.device:
+            raise LexstoreError("with --cluster, --device names one device. Start a worker for each GPU.")
+        try:
+            address = options.cluster or self._open.enter_context(
+                _local_cluster(options.device.count(",") + 1)
+            )
+            self._client = self._open.enter_context(
+                Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            )
+        except (OSError, ValueError) as error:
+            raise LexstoreError(f"cannot reach a Dask scheduler at {options.cluster}: {error}") from error
+        if not self._client.nthreads():
+            log.warning("Waiting for a worker to join %s", options.cluster)
+            self._client.wait_for_workers(1)
+        if not options.cluster:  # a cluster's workers come and go, and load the model with their first job
+            for failure in self._client.run(_load, self._recipe, on_error="return").values():
+                if failure:
+                    raise failure
+
+    def close(self) -> None:
+        self._open.close()
+
+    def outcomes(self, next_job: NextJob, total: int, advance: Advance) -> Iterator[Outcome]:
+        """Dask runs the job of a worker that died on another; its half-written files are swept up later."""
+        client, writer = self._client, self._writer
+        pace, running, left = Pace(FIRST_SIZE["cpu"]), as_completed(loop=client.loop), total
+        while True:
+            workers = max(len(client.nthreads()), 1)
+            # Each worker has a job waiting. Jobs shrink toward the end, so that all finish together.
+            while running.count() < 2 * workers:
+                if not (job := next_job(max(min(pace.size, left // (3 * workers)), pace.size // 16))):
+                    break
+                running.add(client.submit(_work, job, self._recipe, writer.folder, writer.lock, pure=False))
+                left -= job.size
+            if running.is_empty():
+                return
+            try:
+                outcome = next(running).result()
+            except KilledWorker as error:
+                raise LexstoreError(
+                    "workers keep dying on one job, perhaps for lack of memory. What they finished is kept."
+                ) from error
+            pace.observe(outcome)
+            advance(outcome.size)
+            yield outcome
+
+
+def _local_cluster(workers: int) -> LocalCluster:
+    threads = str(max(1, (os.cpu_count() or 1) // workers))
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        memory_limit=0,
+        host=LOOPBACK,
+        dashboard_address=f"{LOOPBACK}:0",
+        worker_dashboard_address=f"{LOOPBACK}:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+        env={"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads},
+    )

@@ -1,0 +1,102 @@
+"""Jobs: each turns a passage into one segment, in this process or on a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...store.reporting import Advance
+from ...store.segments import Segment, SegmentWriter, token_keys, word_keys
+from .alignment import Passage
+from .batching import Windows
+from .recipe import Dtype
+
+if TYPE_CHECKING:
+    from .encoder import Encoder
+
+SENTENCE_COST = 10  # what a sentence costs besides its characters, in characters
+
+
+@dataclass(frozen=True)
+class TokenJob:
+    """`token_ids` names the passage's targets. `size` is the work in it, in characters."""
+
+    passage: Passage
+    size: int
+    token_ids: np.ndarray
+
+    def write(self, encoder: Encoder, windows: Windows, segment: SegmentWriter, advance: Advance) -> Segment:
+        order = [np.empty(0, np.int64)]
+        with ThreadPoolExecutor(1) as disk:
+            written = disk.submit(int)
+            for targets, layers in encoder.run(windows, encoder.recipe.options.dtype):
+                written.result()
+                written = disk.submit(segment.append, layers)
+                order.append(targets)
+                advance(self.size * len(targets) / len(self.token_ids))
+            written.result()
+        return segment.finish(
+            token_keys(self.token_ids[np.concatenate(order)], self.token_ids[~windows.has_pieces])
+        )
+
+
+@dataclass(frozen=True)
+class TypeJob:
+    """All contexts of some words. Each target lies in a `context`, and each context is of a `word`."""
+
+    passage: Passage
+    size: int
+    words: list[str]
+    context: np.ndarray
+    word: np.ndarray
+
+    def write(self, encoder: Encoder, windows: Windows, segment: SegmentWriter, advance: Advance) -> Segment:
+        # A phrase is the mean of its words, and a word the mean of its contexts.
+        members = np.bincount(self.context, windows.has_pieces, len(self.word))
+        counts = np.bincount(self.word, members > 0, len(self.words)).astype(np.int64)
+        owner = self.word[self.context]
+        means = Means(owner, 1 / np.maximum(members[self.context] * counts[owner], 1), len(self.words))
+        for targets, layers in encoder.run(windows, "float32"):
+            means.add(targets, layers.items())
+            advance(self.size * len(targets) / len(owner))
+        found = np.flatnonzero(counts)
+        segment.append(
+            {n: narrowed(mean[found], encoder.recipe.options.dtype) for n, mean in means.layers.items()}
+        )
+        return segment.finish(word_keys([self.words[i] for i in found], counts[found]))
+
+
+Job = TokenJob | TypeJob
+
+
+class Means:
+    """Running weighted sums in each layer: vector `i` adds to row `owner[i]`, with `weight[i]`."""
+
+    def __init__(self, owner: np.ndarray, weight: np.ndarray, rows: int) -> None:
+        self._owner, self._weight, self._rows = owner, weight.astype(np.float32), rows
+        self.layers: dict[int, np.ndarray] = {}
+
+    def add(self, which: np.ndarray, layers: Iterable[tuple[int, np.ndarray]]) -> None:
+        from scipy.sparse import csr_array
+
+        rows, row = np.unique(self._owner[which], return_inverse=True)
+        shares = csr_array((self._weight[which], (row, np.arange(len(which)))))
+        for layer, vectors in layers:
+            if layer not in self.layers:
+                self.layers[layer] = np.zeros((self._rows, vectors.shape[1]), np.float32)
+            self.layers[layer][rows] += shares @ vectors
+
+
+def narrowed(vectors: np.ndarray, dtype: Dtype) -> np.ndarray:
+    """Float32 vectors as float16, if that is asked for and keeps them."""
+    import torch
+
+    from .encoder import fits_half
+
+    return (
+        vectors.astype(np.float16) if dtype == "float16" and fits_half(torch.from_numpy(vectors)) else vectors
+    )
