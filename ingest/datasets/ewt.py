@@ -21,11 +21,9 @@ PLACED_TOKENS = """
 
 def is_release_1_2(catalog: Catalog) -> bool:
     """Whether corpus `ewt` has the words and trees of release 1.2. Later ones reuse its file names."""
-    return FINGERPRINT == catalog.value(
-        f"""SELECT md5(string_agg(concat_ws(' ', part, sentence_number, form, lemma, head_id - token_id, deprel),
-                                  ' ' ORDER BY part, sentence_number, position))
-            FROM ({PLACED_TOKENS})"""
-    )
+    words = "concat_ws(' ', part, sentence_number, form, lemma, head_id - token_id, deprel)"
+    digest = f"md5(string_agg({words}, ' ' ORDER BY part, sentence_number, position))"
+    return catalog.value(f"SELECT {digest} FROM ({PLACED_TOKENS})") == FINGERPRINT
 
 
 def _load(load: Load) -> None:

@@ -47,7 +47,8 @@ def ingest_dataset(
 ) -> Result:
     """Load a published set from a file, folder or archive, or without `path` download it.
 
-    The result lists the corpus and tables that it made. `drop_vectors` lets `replace` remove encoded sentences.
+    The result lists the corpus and tables that it made. `drop_vectors` lets `replace` remove sentences
+    that were encoded.
     """
     if name not in DATASETS:
         raise LexstoreError(f"there is no data set {name!r}. {nearest(name, DATASETS)}")

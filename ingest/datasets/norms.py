@@ -29,7 +29,8 @@ def _load_animacy(load: Load) -> None:
     _put_task(
         load,
         "animacy_task",
-        r"SELECT * REPLACE (regexp_replace(word, '([a-z])[A-Z]$', '\1') AS word) FROM animacy",  # sense letters
+        # A few words end in a capital that names their sense.
+        r"SELECT * REPLACE (regexp_replace(word, '([a-z])[A-Z]$', '\1') AS word) FROM animacy",
         positive="living_rating >= 600 AND movement_rating >= 400",  # plants live too
         negative="living_rating <= 200",
     )

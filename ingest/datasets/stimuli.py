@@ -53,7 +53,8 @@ def _load_causative(load: Load) -> None:
 
 def _load_alternation(load: Load) -> None:
     table = load.commit.table(
-        """SELECT Lemma AS lemma, CASE "Use" WHEN 'tr' THEN 'transitive' WHEN 'intr' THEN 'intransitive' END AS "use",
+        """SELECT Lemma AS lemma,
+                  CASE "Use" WHEN 'tr' THEN 'transitive' WHEN 'intr' THEN 'intransitive' END AS "use",
                   "Token.Form" AS form, "Sent." AS sentence FROM "$rows" """,
         rows=load.read("Sent.", "Lemma", "Use", "Token.Form"),
     )
@@ -139,8 +140,8 @@ ALTERNATION = Dataset(
 DTFIT = Dataset(
     name="dtfit",
     title="the DTFit ratings of triples",
-    citation="Vassallo et al. (2018), as used by Pedinotti, Rambelli, Chersoni, Santus, Lenci & Blache (2021). "
-    "Did the cat drink the coffee? *SEM.",
+    citation="Vassallo et al. (2018), as used by Pedinotti, Rambelli, Chersoni, Santus, Lenci & Blache "
+    "(2021). Did the cat drink the coffee? *SEM.",
     licence="MIT.",
     downloads=[
         on_github(

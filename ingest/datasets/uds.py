@@ -7,9 +7,10 @@ from .dataset import Dataset, Load, on_github
 from .ewt import PLACED_TOKENS, is_release_1_2
 
 PROPERTIES = (
-    "awareness change_of_location change_of_possession change_of_state change_of_state_continuous "
-    "existed_after existed_before existed_during instigation partitive sentient volition was_for_benefit was_used"
-).split()
+    "awareness", "change_of_location", "change_of_possession", "change_of_state",
+    "change_of_state_continuous", "existed_after", "existed_before", "existed_during", "instigation",
+    "partitive", "sentient", "volition", "was_for_benefit", "was_used",
+)  # fmt: skip
 
 # The file counts sentences from 1 and tokens from 0. It gives an argument as a span, whose head is the token
 # that depends on one outside it: by preference the one that has the rated role.

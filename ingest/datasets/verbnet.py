@@ -13,11 +13,12 @@ from .dataset import Dataset, Download, Load
 
 # Classes joined by + are one task.
 TASKS = (
-    "pour-9.5+spray-9.7 fill-9.8 butter-9.9 pocket-9.10 remove-10.1+clear-10.3+mine-10.9 steal-10.5 debone-10.8 "
-    "cut-21.1+carve-21.2 amalgamate-22.2 tape-22.4 characterize-29.2 amuse-31.1 admire-31.2 marvel-31.3 "
-    "judgment-33.1 manner_speaking-37.3 say-37.7 animal_sounds-38 sound_emission-43.2 cooking-45.3 other_cos-45.4 "
-    "contiguous_location-47.8 run-51.3.2"
-).split()
+    "pour-9.5+spray-9.7", "fill-9.8", "butter-9.9", "pocket-9.10", "remove-10.1+clear-10.3+mine-10.9",
+    "steal-10.5", "debone-10.8", "cut-21.1+carve-21.2", "amalgamate-22.2", "tape-22.4", "characterize-29.2",
+    "amuse-31.1", "admire-31.2", "marvel-31.3", "judgment-33.1", "manner_speaking-37.3", "say-37.7",
+    "animal_sounds-38", "sound_emission-43.2", "cooking-45.3", "other_cos-45.4", "contiguous_location-47.8",
+    "run-51.3.2",
+)  # fmt: skip
 
 # Ordering by a hash draws non-members at random, and the same ones with any version of any library.
 TASK_ROWS = """

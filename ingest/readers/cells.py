@@ -59,13 +59,6 @@ def typed_table(written: Sequence[str], cells: list[Column], line_of: LineOf, fi
     return _without_totals(table, file)
 
 
-def data_matches(data: bytes, pattern: str) -> bool:
-    """Search a whole file with Arrow's engine, which never backtracks."""
-    ends = pa.array([0, len(data)], pa.int64()).buffers()[1]
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, pa.py_buffer(data)])
-    return pc.match_substring_regex(whole, pattern)[0].as_py()
-
-
 def text_names(names: Sequence[str], file: TableFile) -> set[str]:
     """The columns that are text whatever they hold."""
     asked = {find_column(names, name, file.path) for name in file.text_columns}
@@ -96,10 +89,9 @@ def number_columns(texts: dict[str, Column], line_of: LineOf, file: TableFile) -
         # Every cell is like 1,234 or 1.234. The file's other columns may show what the mark means.
         row = pc.index(pc.not_equal(found["."], found[","]), True).as_py()
         cell = texts[name][row].as_py()
-        if "." in cell and file.separator != ";":
+        marks = shown
+        if "." in cell and file.separator != ";":  # a point is decimal unless something speaks against it
             marks = {".", ","} if shown == {","} else {"."}
-        else:
-            marks = shown
         if len(marks) != 1:
             raise file.error(
                 line_of(row),
@@ -169,7 +161,8 @@ def _refuse_stray_text(name: str, cells: Column, marks: list[str], line_of: Line
         raise file.error(
             line_of(row),
             f"{cells[row].as_py()[:40]!r} does not fit among the numbers of column {name!r}. Correct it, "
-            f"name it in --na-values to make it NULL, or keep the column as text with --text-columns {name!r}.",
+            "name it in --na-values to make it NULL, or keep the column as text with "
+            f"--text-columns {name!r}.",
         )
 
 

@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from .cells import data_matches, typed_table
+from .cells import typed_table
 from .files import MAX_LINE_CHARS
 from .layout import HEAD_ROWS, MAX_COLUMNS, Row, TableFile, filled, find_header, text_columns
 
@@ -58,7 +59,11 @@ class _Text:
     def matches(self, cell: str) -> bool:
         """Whether the whole text is cells of this pattern, in which S stands for the separator."""
         pattern = rf"^(?:(?:{cell})[S\n])*$".replace("S", rf"\x{{{ord(self.separator):x}}}")
-        return data_matches(self.data, pattern)
+        ends = pa.array([0, len(self.data)], pa.int64()).buffers()[1]
+        whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, pa.py_buffer(self.data)])  # no copy
+        return pc.call_function("match_substring_regex", [whole], pc.MatchSubstringOptions(pattern))[
+            0
+        ].as_py()
 
 
 def read_delimited(data: bytes, file: TableFile) -> pa.Table:

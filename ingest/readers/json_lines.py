@@ -9,16 +9,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json as arrow_json
 
-from .cells import data_matches, number_columns, text_names
+from .cells import number_columns, text_names
 from .layout import MAX_COLUMNS, TableFile, column_names, name_key
 
-MANY_BRACKETS = r"(?:[\[{][^\[{\n]*){200}"  # in one line; deep nesting overflows the stack of Arrow's reader
 BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
 
 
 def read_json_lines(data: bytes, file: TableFile) -> pa.Table:
     """Values keep their JSON types. Only a column that mixes types is judged as in a CSV file."""
-    if re.match(rb"\s*\{", data) and not data_matches(data, MANY_BRACKETS):
+    if re.match(rb"\s*\{", data):
         with suppress(pa.ArrowException):
             table = arrow_json.read_json(pa.BufferReader(data))
             # Arrow turns text that looks like a date into one, and keeps keys apart that differ in case.

@@ -39,7 +39,7 @@ def read_table(
 
     `columns` names the columns of a file with no header. `sheet` is a name, or a number from 1.
     `separator` is one character, `tab` or `space`. `header_row` is the header's line, from 1. `decimal` is
-    `.` or `,`. `text_columns` stay text whatever they hold. `na_values` are further marks of a missing number.
+    `.` or `,`. `text_columns` stay text whatever they hold. `na_values` also mark a missing number.
     """
     separator = SEPARATOR_NAMES.get(separator or "", separator)
     if separator is not None and not re.fullmatch(r"[\t !#-/:-@\[-`{-~]", separator):

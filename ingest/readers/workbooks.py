@@ -6,7 +6,14 @@ import zipfile
 import zlib
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from ...store.errors import LexstoreError, nearest
 from ...store.reporting import log
@@ -56,8 +63,9 @@ def _check_size(data: bytes, file: TableFile) -> None:
                         height = max(height, *map(int, set(numbers)))
                     if width * height > MAX_SHEET_CELLS:
                         raise LexstoreError(
-                            f"{file.path} has a sheet of {height:,} rows by {width:,} columns, over the limit "
-                            f"of {MAX_SHEET_CELLS:,} cells. Delete the cells beyond the table, or save it as CSV."
+                            f"{file.path} has a sheet of {height:,} rows by {width:,} columns, over the "
+                            f"limit of {MAX_SHEET_CELLS:,} cells. Delete the cells beyond the table, or "
+                            "save it as CSV."
                         )
 
 
@@ -73,11 +81,9 @@ def _sheet(book: CalamineWorkbook, file: TableFile) -> CalamineSheet:
         known |= {name_key(name): name for name in names}
         if name_key(file.sheet) not in known:
             raise LexstoreError(f"{file.path} has no sheet {file.sheet!r}. {nearest(file.sheet, names)}")
-        return book.get_sheet_by_name(known[name_key(file.sheet)])
+        return _load(book, known[name_key(file.sheet)])
 
-    visible = (
-        book.get_sheet_by_name(each.name) for each in sheets if each.visible == SheetVisibleEnum.Visible
-    )
+    visible = (_load(book, each.name) for each in sheets if each.visible == SheetVisibleEnum.Visible)
     used = (sheet for sheet in visible if sheet.height)
     first, second = next(used, None), next(used, None)
     if first is None:
@@ -92,6 +98,13 @@ def _sheet(book: CalamineWorkbook, file: TableFile) -> CalamineSheet:
             "%s: read sheet %r. For another, such as %r, give --sheet.", file.path, first.name, second.name
         )
     return first
+
+
+def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # in ods
+        return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _rows(sheet: CalamineSheet, file: TableFile) -> list[Row]:

@@ -1,0 +1,222 @@
+import csv
+import gzip
+import io
+import json
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lexstore.ingest.readers.tables import read_table
+from lexstore.store.errors import LexstoreError
+
+CLEAN = {"word": ["café", "null", "dog"], "n": [1, None, 1400], "rating": [1.5, -2.25, 1234.5]}
+BODY = "café,1,1.5\nnull,na,-2.25\ndog,1400,1234.5\n"
+CSV = "word,n,rating\n" + BODY
+GRID = [list(CLEAN), *map(list, zip(*CLEAN.values(), strict=True))]
+RECORDS = pa.table(CLEAN).to_pylist()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / "file", **options).to_pydict()
+
+    return read
+
+
+def workbook(merged=None, **sheets):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    if merged:
+        sheet.merge_cells(merged)
+    book.save(saved)
+    return saved.getvalue()
+
+
+def parquet(columns):
+    saved = io.BytesIO()
+    pq.write_table(pa.table(columns), saved)
+    return saved.getvalue()
+
+
+SAVED = {
+    "csv": CSV,
+    "gzip": gzip.compress(CSV.encode()),
+    "excel's unicode text": CSV.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "german excel": CSV.replace(",", ";").replace(".", ",").replace("1400", "1.400").encode("cp1252"),
+    "thousands": CSV.replace("1400", '"1,400"').replace("1234.5", '"1,234.5"').replace("-", "−"),
+    "spaces": ' WORD , n,rating \n "café" , 1, 1.5\n  \nnull,.,-2.25\ndog,+1400,1.2345e3',
+    "title": "Ratings, spring\n\n" + CSV,
+    "title with no gap": "Ratings\n" + CSV,
+    "padded title and groups": "Study 1,,\n,,\n,Counts,Means\n" + CSV,
+    "export details": "Exported,2024\nBy,me\n\n" + CSV,
+    "comments": "# made in R\n" + CSV,
+    "sep line": "sep=;\n" + CSV.replace(",", ";"),
+    "code fence": f"```csv\n{CSV}```\n",
+    "empty rows and columns": CSV.replace("\n", ",,\n,,,,\n"),
+    "some trailing commas": CSV.replace("1.5\n", "1.5,\n"),
+    "rule": "word,n,rating\n,-,-\n" + BODY,
+    "totals": CSV + "Total,1401,1233.75\n",
+    "xlsx": workbook(a=GRID),
+    "xlsx below a title": workbook(empty=[], a=[[], [None, "Ratings"], [], *([None, *row] for row in GRID)]),
+    "parquet": parquet(CLEAN),
+    "json lines": "\n\n".join(map(json.dumps, RECORDS)),
+    "json array": json.dumps(RECORDS, indent=2),
+    "uneven json": "\n".join(map(json.dumps, RECORDS))
+    .replace("null,", '"NA",')
+    .replace('"word": "d', '"Word": "d'),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_every_way_of_saving_gives_the_clean_table(read, form):
+    assert read(SAVED[form]) == CLEAN
+
+
+@pytest.mark.parametrize("separator", [",", "\t", ";"])
+@pytest.mark.parametrize("name", ["word", "cue"])
+def test_words_stay_words(read, separator, name):
+    words = ["null", '"', "NA", "nan", "TRUE", "no", "007", ".", '"', "=1+1"]
+    text = f"{name}{separator}n\n" + "".join(f"{word}{separator}{n}\n" for n, word in enumerate(words))
+    assert read(text) == {name: words, "n": list(range(len(words)))}
+    assert read("\n".join([name, *words])) == {name: words}
+
+
+def test_digits_that_a_number_would_change_stay_text(read):
+    table = read(f"Word,code,long,hex\n1,007,{'9' * 20},0x1F\n2.50,12,1,0x20\n")
+    assert table == {
+        "word": ["1", "2.50"],
+        "code": ["007", "12"],
+        "long": ["9" * 20, "1"],
+        "hex": ["0x1F", "0x20"],
+    }
+
+
+def test_quote_marks_in_an_unquoted_tsv_are_text(read):
+    sentences = ['"Stop," she said.', '"No."', '"Why', 'a 5" nail']
+    assert read("n\ts\n" + "".join(f"1\t{sentence}\n" for sentence in sentences))["s"] == sentences
+
+
+def test_commas_in_a_single_column_are_punctuation(read):
+    sentences = ["Well, it ran.", "It sat.", "Oh, no, no.", "It left."]
+    assert read("\n".join(["sentence", *sentences])) == {"sentence": sentences}
+
+
+@given(
+    st.lists(st.tuples(st.text('ab ,;"\t\né'), st.integers(-999, 10**9), st.floats(-1e9, 1e9)), min_size=1),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, separator, quoting):
+    path = tmp_path_factory.mktemp("table") / "file"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=separator, quoting=quoting).writerows([("word", "n", "x"), *rows])
+    assert read_table(path, decimal=".").to_pylist() == [
+        {"word": w.strip(), "n": n, "x": x} for w, n, x in rows
+    ]
+
+
+@given(st.text('a1,;\t"\n .{}[]:', max_size=40))
+def test_any_text_gives_a_table_or_a_message(tmp_path_factory, text):
+    path = tmp_path_factory.mktemp("table") / "file"
+    path.write_text(text)
+    try:
+        assert read_table(path).num_columns
+    except LexstoreError as error:
+        assert str(path) in str(error)
+
+
+def test_unnamed_and_repeated_columns_get_names_of_their_own(read):
+    assert list(read(",word,x,X,x_2\n0,a,1,2,3\n")) == ["column_1", "word", "x", "X_3", "x_2"]
+    assert read(",word\n0,a\n1,b\n2,c\n") == {"column_1": [0, 1, 2], "word": ["a", "b", "c"]}
+
+
+def test_numbered_columns_are_a_header(read):
+    assert list(read("cue,0,1,2\ndog,0.5,0.1,0.2\n")) == ["cue", "0", "1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options", "expected"),
+    [
+        ("dog,1\ncat,0\n", "line 1: 1 looks like a value.*--columns", {"columns": "word,x"}, [1, 0]),
+        (
+            "word;x\na;\nb;1,234\n",
+            r"line 3: 1,234 .* 1234 or 1\.234.*--decimal",
+            {"decimal": ","},
+            [None, 1.234],
+        ),
+        ("word;x\nb;1.234\n", r"line 2: 1\.234.*--decimal", {"decimal": ","}, [1234]),
+        ("word,x\na,1.5\n\nb,2\nc,?\n", r"line 5: '\?' does not fit", {"na_values": "?"}, [1.5, 2, None]),
+        ("word,x\na,1.5\nb,2\nc,2b\n", "--text-columns 'x'", {"text_columns": ["X"]}, ["1.5", "2", "2b"]),
+        ("Items\nword,x\na,b\nc,d\n", "line 1: .* title or the header", {"header_row": 2}, ["b", "d"]),
+        ("x\nOh, a.\nOh, b.\n", "--header-row 1", {"header_row": 1}, ["Oh, a.", "Oh, b."]),
+        ("y,z;x\na,b;c\nd,e;f,g\nh,i,j;k;l\n", "line 4: .* 3 cells.*--separator", None, None),
+    ],
+)
+def test_an_ambiguous_file_is_refused_with_the_option_that_settles_it(read, text, message, options, expected):
+    with pytest.raises(LexstoreError, match=message):
+        read(text)
+    assert options is None or read(text, **options)["x"] == expected
+
+
+def test_columns_may_be_parted_by_spaces(read):
+    assert read(CSV.replace(",", "  "), separator="space") == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("\n \n", {}, "is empty"),
+        (CSV + "cut,1", {}, "line 5: the table has 3 columns and this line has 2"),
+        ('word,s\na,"x, y"\nb,"open, and\nc,z\n', {}, "line 3: the quote marks of a cell do not pair"),
+        ("a," * 20_001, {}, "limit of 20,000 columns"),
+        (CSV, {"columns": "a,b"}, "2 columns and this line has 3"),
+        (CSV, {"text_columns": "ratng"}, "Did you mean 'rating'"),
+        (CSV, {"sheet": "a"}, "not a workbook"),
+        (CSV, {"separator": "ab"}, "one punctuation mark"),
+        ('{"a": 1}\n{"a": }\n', {}, "line 2: not valid JSON Lines"),
+        ('{"a": ' * 50_000 + "1" + "}" * 50_000, {}, "line 1: not valid JSON Lines"),
+        (parquet(CLEAN)[:-20], {}, "cut short"),
+        (workbook(a=GRID)[:200], {}, "not a workbook that can be read"),
+        (workbook(Data=GRID), {"sheet": "dat"}, "Did you mean 'Data'"),
+        (workbook(Notes=[["Read me"]], Data=GRID), {}, "--sheet 'Notes' or --sheet 'Data'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
+)
+def test_a_faulty_file_is_refused_with_the_cause(read, content, options, message):
+    with pytest.raises(LexstoreError, match=message):
+        read(content, **options)
+
+
+def test_a_sheet_with_one_far_cell_is_refused_before_it_is_laid_out(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = "far"
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(LexstoreError, match="1,048,576 rows by 16,384 columns"):
+        read_table(tmp_path / "far.xlsx")
+
+
+@pytest.mark.parametrize("sheet", ["second", 2])
+def test_a_sheet_is_chosen_by_name_or_number(read, sheet):
+    assert read(workbook(First=[["other"], ["x"]], Second=GRID), sheet=sheet) == CLEAN
+
+
+def test_a_workbook_gives_what_its_cells_show(read):
+    book = workbook("B2:B3", a=[["word", "item", "x"], [True, 7, 1.234], [12, None, "n/a"]])
+    expected = {"word": ["TRUE", "12"], "item": [7, 7], "x": [1.234, None]}
+    assert read(book) == read(book, decimal=",") == expected
+
+
+def test_typed_formats_keep_their_types(read):
+    record = {"day": "2024-01-02", "code": "12", "flag": True, "ids": [1, 2]}
+    assert read(json.dumps(record)) == {name: [value] for name, value in record.items()}
+    assert read(parquet({"Word": [7], "x": [float("nan")]})) == {"word": ["7"], "x": [None]}
