@@ -12,9 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from ..query.connection import Rows, connect
-from ..query.keys import Keys, key_columns, keys_table, token_column
-from ..query.results import Result, find_column
+from ..query.connection import Rows
+from ..query.results import Result
 from ..store.catalog import Store
 from ..store.errors import LexstoreError, listing
 from ..store.reporting import Advance, log, progress
@@ -24,8 +23,9 @@ from ..store.vectors import Space
 from .readers.vectors import vector_blocks, vector_format
 from .readers.vectors_block import Block, decode_key
 from .readers.vectors_fasttext import open_fasttext
+from .word_types import words_in
 
-SEGMENT_WORDS = 500_000
+SEGMENT_WORDS = 250_000
 
 NOTES = {
     "repaired": "Keys that are not valid UTF-8, kept with the stray bytes spelled out",
@@ -57,7 +57,7 @@ def ingest_vectors(
         raise LexstoreError(f"--corpus takes token vectors in HDF5, which {path} is not. Leave --corpus out.")
     if corpus is not None and words is not None:
         raise LexstoreError("--words picks from a file of word vectors. With --corpus, leave it out.")
-    wanted = None if words is None else _words_of(store, words)
+    wanted = None if words is None else words_in(store, words)
     with path.open("rb") as content:
         revision = hashlib.file_digest(content, xxhash.xxh3_128).hexdigest()  # pyright: ignore[reportArgumentType]
     if corpus is None:
@@ -70,15 +70,6 @@ def ingest_vectors(
 
         counts = import_tokens(store, Space(space, "token", path.name, revision), path, corpus, replace)
     return Result.of([{"space": space, **counts, "seconds": time.perf_counter() - start}])
-
-
-def _words_of(store: Store, rows: Rows) -> list[str]:
-    """The distinct words of `rows` in NFC: their `word` column, else their tokens' forms."""
-    is_list = isinstance(rows, list | tuple | set | np.ndarray)  # These need no store.
-    table = keys_table(rows) if is_list else connect(store).rows(rows)
-    keys = Keys.of(table, find_column(table, "word") or key_columns(table, None)[0])
-    words = token_column(connect(store).snapshot, keys.members, "form") if keys.are_tokens else keys.members
-    return list(dict.fromkeys(normalize("NFC", word) for word in words.to_pylist() if word))
 
 
 def _import_words(
@@ -101,7 +92,7 @@ def _import_words(
                 keys += block.words
                 rows, dim = rows + len(block.words), block.vectors.shape[1]
         if not rows:
-            asked = f" of --words ({listing(wanted) or 'which gives none'})" if wanted is not None else ""
+            asked = f" of --words ({listing(wanted)})" if wanted is not None else ""
             raise LexstoreError(f"{path} has no vector for any word{asked}. Check the file and the words.")
         writer.add(segment.finish(word_keys(keys)))
     for kind, words in noted.items():
@@ -113,15 +104,21 @@ def _import_words(
 
 def _distinct(blocks: Iterable[Block], noted: Noted) -> Iterator[Block]:
     """The blocks in NFC, with the first vector of each key. None is empty."""
-    seen = {""}
+    # A set of millions of strings would outweigh all else, so older keys are kept as sorted 64-bit hashes.
+    recent, older = set(), np.array([hash("")])
     for block in blocks:
         words, rows = [normalize("NFC", word) for word in block.words], []
-        for row, word in enumerate(words):
-            if word in seen:
+        hashes = np.fromiter(map(hash, words), np.int64, len(words))
+        is_old = older.take(older.searchsorted(hashes), mode="clip") == hashes
+        for row, (word, old) in enumerate(zip(words, is_old.tolist(), strict=True)):
+            if old or word in recent:
                 noted["repeated" if word else "unnamed"].append(word)
             else:
-                seen.add(word)
+                recent.add(word)
                 rows.append(row)
+        if len(recent) >= SEGMENT_WORDS:
+            older = np.sort(np.append(older, np.fromiter(map(hash, recent), np.int64)))
+            recent.clear()
         noted["repaired"] += block.repaired
         noted["phrases"] += [word for word in words if " " in word]
         if rows:
@@ -158,7 +155,7 @@ def _chosen(path: Path, wanted: list[str], noted: Noted, advance: Advance) -> It
                 yield block.take(rows)
 
         lacking = [word for word, pick in zip(wanted, picks, strict=True) if pick is None]
-        for block in model.unseen(lacking) if model else ():
+        for block in model.unseen(list(filter(None, lacking))) if model else ():
             noted["from_ngrams"] += block.words
             yield block
         built = set(noted["from_ngrams"])

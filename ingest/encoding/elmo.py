@@ -16,9 +16,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pack_sequence
 
 from ...store.errors import LexstoreError
-from .elmo_files import elmo_files, is_elmo
-
-__all__ = ["Elmo", "elmo_files", "is_elmo"]
+from .elmo_files import elmo_files
 
 # A word is spelled in UTF-8 bytes, and these marks follow the 256 byte values.
 SENTENCE_START, SENTENCE_END, WORD_START, WORD_END, PADDING = range(256, 261)

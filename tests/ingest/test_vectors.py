@@ -61,6 +61,14 @@ def test_repeated_and_empty_keys_are_reported_and_the_first_vector_stays(ingest,
     assert "2 ('dog', 'café')" in caplog.text
 
 
+def test_a_repeat_is_found_however_far_back_its_first_is(ingest, store, monkeypatch):
+    monkeypatch.setattr("lexstore.ingest.readers.files.BLOCK_BYTES", 32)
+    monkeypatch.setattr("lexstore.ingest.vectors.SEGMENT_WORDS", 20)
+    result = ingest("".join(f"w{i % 70} {i}\n" for i in range(150)))
+    assert (result["rows"], result["repeated"]) == (70, 80)
+    assert connect(store).vectors("v", [f"w{i}" for i in range(70)]).ravel().tolist() == list(range(70))
+
+
 def test_a_repaired_key_is_reported_and_hides_no_other(ingest, store, caplog):
     result = ingest(b"2 1\ncaf\xc3 " + np.float32(1).tobytes() + b"caf " + np.float32(2).tobytes())
     assert (result["rows"], result["repaired"], result["repeated"]) == (2, 1, 0)
