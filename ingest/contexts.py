@@ -21,7 +21,6 @@ from .readers.sentences import Sentence
 from .readers.words import split_words, word_spans
 
 Phrase = tuple[str, ...]  # lowered words
-Hashes = NDArray[np.uint64]
 
 HIT = np.dtype([("priority", "u8"), ("sentence", "i8"), ("phrase", "i4"), ("first", "i4"), ("length", "i4")])
 # A priority's lowest bits choose among a phrase's occurrences in one sentence.
@@ -61,7 +60,7 @@ def draw_contexts(files: Files, words: list[str], contexts: int, seed: int) -> D
     if contexts < 1:
         raise LexstoreError(f"--contexts must be 1 or more, not {contexts}.")
     numbers: dict[Phrase, int] = {}
-    phrases = (tuple(split_words(word)) for word in lowered(words).to_pylist())
+    phrases = (tuple(split_words(word)) for word in _straight(lowered(words)).to_pylist())
     phrase_of = [numbers.setdefault(phrase, len(numbers)) for phrase in phrases]
     trie, reservoir = _Trie(list(numbers)), _Reservoir(list(numbers), contexts, seed)
     for path, block in read_blocks(files, "Drawing contexts"):
@@ -104,7 +103,7 @@ class _Trie:
 
     def find(self, block: Block) -> tuple[Indices, Indices, Indices, Indices]:
         """Each occurrence's phrase, sentence in the block, first word in that sentence, and length."""
-        term = pc.index_in(block.forms, self.terms).fill_null(len(self.terms)).to_numpy()
+        term = pc.index_in(_straight(block.forms), self.terms).fill_null(len(self.terms)).to_numpy()
         opening = self.opening[term]
         at = np.flatnonzero((opening > 0).take(block.words))
         node = opening.take(block.words[at])
@@ -176,8 +175,13 @@ class _Reservoir:
         return hits
 
 
-def _mix(values: Hashes) -> Hashes:
-    """SplitMix64's scrambling of 64 bits."""
+def _straight(words: pa.Array) -> pa.Array:
+    """People type `o'clock`, and books print `o’clock`."""
+    return pc.replace_substring(words, "’", "'")
+
+
+def _mix(values: Indices) -> Indices:
+    """SplitMix64's scrambling of unsigned 64-bit integers."""
     values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)
     return values ^ values >> 31

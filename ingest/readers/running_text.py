@@ -149,11 +149,11 @@ def _resized(texts: Iterable[str]) -> Iterator[str]:
 
 def _text_block(text: str, path: Path) -> Block:
     data = text.encode(errors="replace")  # JSON can spell half of a surrogate pair
-    codes = np.frombuffer(data, np.uint8)
+    codes = np.frombuffer(data.replace("\xa0".encode(), b"  "), np.uint8)
     blank = np.concatenate([[True], (codes == 32) | (codes == 10) | (codes == 9)])
     offsets = np.append(np.flatnonzero(blank[:-1] > blank[1:]), len(data)).astype(np.int32)
     encoded = _slices(data, offsets).dictionary_encode()  # each part with the white space after it
-    parts, distinct = encoded.indices.to_numpy(), pc.ascii_trim(encoded.dictionary, " \n\t")
+    parts, distinct = encoded.indices.to_numpy(), pc.utf8_trim(encoded.dictionary, " \n\t\xa0")
 
     closing = _mask(pc.match_substring(encoded.dictionary, "\n"))
     closes = closing.take(parts)

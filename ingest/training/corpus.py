@@ -22,7 +22,7 @@ from ..readers.running_text import (
 from ..readers.sentences import Sentence
 from .settings import WINDOW, Training
 
-Vectors = NDArray[np.float32]
+Vectors = NDArray[np.floating]
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class DependencyCorpus:
         words, contexts, self.spool = Tally(), Tally(), Spool(file)
         with progress("Reading", total_bytes(paths)) as advance:
             for path in paths:
-                parsed = False
+                filled = False
                 for batch in treebank_batches(path, advance):
                     forms = lowered([form for one in batch for form in one.forms]).to_pylist()
                     words.count(words.numbers(forms))
@@ -157,9 +157,9 @@ class DependencyCorpus:
                     numbers = contexts.numbers([context for _, context in pairs])
                     contexts.count(numbers)
                     self.spool.append(words.numbers([word for word, _ in pairs]), numbers)
-                    parsed |= any(head is not None for one in batch for head in one.heads or ())
-                if not parsed:
-                    raise LexstoreError(f"{path} has nothing in its HEAD column, and {remedy}")
+                    filled |= any(any(one.heads or ()) and any(one.deprels or ()) for one in batch)
+                if not filled:
+                    raise LexstoreError(f"{path} has nothing in its HEAD or DEPREL column, and {remedy}")
         self.words = words.vocabulary(settings, "words")
         self.contexts = contexts.vocabulary(settings, f"{settings.context} contexts")
         self.paired = np.zeros(len(self.words.entries), bool)  # whether a pass has given the word a context

@@ -35,7 +35,7 @@ def train_with_gensim(corpus: WindowCorpus, settings: Training) -> Vectors:
     with progress("Training", settings.epochs) as advance:
         sentences = _all_epochs(corpus, settings, advance)
         model.train(sentences, total_examples=settings.epochs * corpus.sentence_count, epochs=1)
-    return model.wv.vectors[[model.wv.key_to_index[word] for word in words]]
+    return model.wv[words]
 
 
 def _all_epochs(corpus: WindowCorpus, settings: Training, advance: Advance) -> Iterator[list[str]]:

@@ -17,7 +17,7 @@ from .settings import Training
 class Trained:
     words: list[str]  # most frequent first
     counts: Indices  # (words,) occurrences in the corpus
-    vectors: Vectors  # (words, dim)
+    vectors: Vectors  # (words, dim) float32
 
 
 def library(settings: Training) -> str:

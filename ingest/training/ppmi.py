@@ -30,7 +30,7 @@ def ppmi(counts: csr_array) -> csr_array:
     smoothed = counts.sum(axis=0) ** SMOOTHING
     ratios = counts.data / np.repeat(counts.sum(axis=1), np.diff(counts.indptr))
     ratios *= smoothed.sum() / smoothed[counts.indices]
-    matrix = counts.astype(np.float32)
+    matrix = csr_array(counts, dtype=np.float32, copy=True)
     matrix.data[:] = np.log(np.maximum(ratios, 1))
     matrix.eliminate_zeros()
     return matrix
@@ -51,8 +51,8 @@ def left_singular_vectors(matrix: csr_array, dim: int, rng: np.random.Generator)
             return matrix @ vector
 
         back = matrix.T.dot
-        operator = LinearOperator(matrix.shape, product, back, matrix.dot, np.float32, back)  # pyright: ignore
-        left, values, _ = svds(operator, dim, rng=rng, return_singular_vectors="u")  # pyright: ignore
+        operator = LinearOperator(matrix.shape, product, back, matrix.dot, np.float32, back)  # pyright: ignore[reportCallIssue]
+        left, values, _ = svds(operator, dim, rng=rng, return_singular_vectors="u")  # pyright: ignore[reportArgumentType]
     assert left is not None
     # Past the matrix's rank the directions are arbitrary.
     return (left * (values > ROUNDING * values.max()))[:, np.argsort(-values)]

@@ -45,6 +45,11 @@ def test_whole_words_and_phrases_match_in_nfc_without_case(tmp_path):
     }
 
 
+def test_either_apostrophe_matches_the_other(tmp_path):
+    found = drawn(written(tmp_path, "I don't at one o’clock"), ["o'clock", "don’t"])
+    assert found == {"o'clock": ["I don't at one [o’clock]"], "don’t": ["I [don't] at one o’clock"]}
+
+
 def test_a_sentence_gives_one_occurrence_and_either_may_be_it(tmp_path):
     contexts = drawn(written(tmp_path, "seal broke seal\n" * 100), ["seal"], 1000)["seal"]
     assert len(contexts) == 100

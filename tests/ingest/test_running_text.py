@@ -42,7 +42,8 @@ def sentences(folder, content):
     ],
 )
 def test_a_paragraph_is_split_into_sentences_as_written(tmp_path, expected):
-    assert sentences(tmp_path, " ".join(expected)) == sentences(tmp_path, "  ".join(expected)) == expected
+    for gap in " ", "  ", "\xa0", "\xa0 ":
+        assert sentences(tmp_path, gap.join(expected)) == expected
 
 
 def test_a_line_ends_a_sentence_and_blank_ones_give_none(tmp_path):

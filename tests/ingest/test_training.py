@@ -209,7 +209,7 @@ def test_a_word_without_contexts_gets_no_vector(tmp_path, caplog):
         ("dogs\ncats", {"method": "glove"}, "no word has a context"),
         ("dogs\ncats", {}, "0 words and 0 contexts"),
         ("dogs bark", {"context": "synf"}, "is not CoNLL-U"),
-        ("1\tdogs" + "\t_" * 8, {"context": "synt"}, "nothing in its HEAD column"),
+        ("1\tdogs" + "\t_" * 8, {"context": "synt"}, "nothing in its HEAD or DEPREL column"),
         ("", {"method": "sgn"}, "Did you mean 'sgns'"),
         ("", {"method": "glove", "context": "synt"}, "glove has no context 'synt'"),
         ("", {"epochs": 3}, "has no epochs"),
