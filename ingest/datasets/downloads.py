@@ -12,7 +12,6 @@ from ..readers.archives import find_members
 from .dataset import Dataset, Download
 
 CACHE_VARIABLE = "LEXSTORE_CACHE"
-TIMEOUT_SECONDS = 30
 
 
 def fetch(dataset: Dataset) -> list[Path]:
@@ -29,8 +28,7 @@ def fetch(dataset: Dataset) -> list[Path]:
             if not is_sound(file, download):
                 log.info("Downloading %s to %s", download.url, folder)
                 file.unlink(missing_ok=True)
-                downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
-                pooch.retrieve(download.url, None, file.name, folder, downloader=downloader)
+                pooch.retrieve(download.url, None, file.name, folder)
                 if not is_sound(file, download):
                     file.unlink()
                     raise LexstoreError(f"{download.url} does not have the expected checksum. {remedy}")

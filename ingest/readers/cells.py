@@ -6,7 +6,8 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +16,7 @@ from ...store.errors import LexstoreError, nearest
 from ...store.reporting import log
 from .layout import MISSING, TableFile, column_names, name_key
 
-Column = pa.ChunkedArray
+Column: TypeAlias = pa.ChunkedArray
 LineOf = Callable[[int], int]  # the line of the file on which a filled row stands, by its index
 
 WORD_COLUMNS = ("word", "lemma")
@@ -43,12 +44,16 @@ def typed_table(written: Sequence[str], cells: list[Column], line_of: LineOf, fi
             if text.strip() or pc.any(mask).as_py()
         }
     )
-    if not pc.all(rows := reduce(pc.or_, used), min_count=0).as_py():
+    rows = reduce(pc.or_, used)
+    if table.num_columns > 1 and pc.any(pc.equal(cells[0], written[0].strip())).as_py():
+        # Joining files repeats their header.
+        unlike = (pc.not_equal(column, name.strip()) for name, column in zip(written, cells, strict=True))
+        wanted = pc.and_(rows, reduce(pc.or_, unlike))
+        line_of, rows = partial(_line_of_kept, wanted.filter(rows), line_of), wanted
+    if not pc.all(rows, min_count=0).as_py():
         table = table.filter(rows)
     texts = dict(zip(table.column_names, table.columns, strict=True))
-    as_text = text_names(table.column_names, file)
-    free = {name: column for name, column in texts.items() if name not in as_text}
-    numbers = number_columns(free, line_of, file)
+    numbers = number_columns(texts, text_names(table.column_names, file), line_of, file)
     table = pa.table(texts | numbers)
     if len(numbers) < len(texts) and any(column.null_count for column in numbers.values()):
         # A row of no text and no numbers, such as a rule of dashes, is as good as empty.
@@ -57,6 +62,10 @@ def typed_table(written: Sequence[str], cells: list[Column], line_of: LineOf, fi
         )
         table = table.filter(reduce(pc.or_, said))
     return _without_totals(table, file)
+
+
+def _line_of_kept(kept: Column, line_of: LineOf, row: int) -> int:
+    return line_of(pc.indices_nonzero(kept)[row].as_py())
 
 
 def text_names(names: Sequence[str], file: TableFile) -> set[str]:
@@ -73,8 +82,11 @@ def find_column(names: Sequence[str], wanted: str, source: object) -> str:
     raise LexstoreError(f"{source} has no column {wanted!r}. {nearest(wanted, names)}")
 
 
-def number_columns(texts: dict[str, Column], line_of: LineOf, file: TableFile) -> dict[str, Column]:
-    """Those of the columns that hold numbers, as int64 or float64."""
+def number_columns(
+    texts: dict[str, Column], as_text: set[str], line_of: LineOf, file: TableFile
+) -> dict[str, Column]:
+    """Those of the columns that hold numbers, as int64 or float64. Those in `as_text` are passed over."""
+    texts = {name: column for name, column in texts.items() if name not in as_text}
     markers = pc.ascii_lower(pa.array([*MISSING, *map(str.strip, file.na_values)]))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         by_column = pool.map(lambda name: _readings(name, texts[name], markers, line_of, file), texts)

@@ -139,12 +139,12 @@ def _cells_by_row(rows: list[str], start: int) -> tuple[list[str], Multiwords]:
 
 
 def _heads(cells: list[str | None], rows: list[str]) -> list[int | None]:
-    heads = [cell and (int(cell) if cell.isdecimal() and len(cell) < 10 else -1) for cell in cells]
+    heads = [(int(cell) if cell.isdecimal() and len(cell) < 10 else -1) if cell else None for cell in cells]
     for index, head in enumerate(heads):
         if head and not 0 < head <= len(cells):
             cause = f"HEAD is {cells[index]!r}, but must be _ or a number from 0 to {len(cells)}."
             raise _RowError(cause, _row_of(rows, index))
-    return heads  # pyright: ignore[reportReturnType]
+    return heads
 
 
 def _row_of(rows: list[str], word: int) -> int:

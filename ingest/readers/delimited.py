@@ -88,7 +88,7 @@ def read_delimited(data: bytes, file: TableFile) -> pa.Table:
 def _separator(data: bytes, file: TableFile) -> str:
     """The separator that cuts most of the first rows to one width. A table of one column has none."""
     votes = {NO_SEPARATOR: 0}
-    for separator in SEPARATORS:
+    for separator in (mark for mark in SEPARATORS if mark.encode() in data):
         for quoted in (True, False):
             widths = [len(cells) for _, cells in _Text(data, file, separator, quoted).head()] or [1]
             width, count = Counter(widths).most_common(1)[0]

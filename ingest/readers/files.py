@@ -20,8 +20,8 @@ GZIP_ALLOWANCE = 1 << 27  # unpacked bytes that any gzip file may hold, whatever
 
 # In order of precedence: bytes that are valid in one of the first two are never meant as the third.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-# The UTF-8 for a Latin letter, dash or quote mark, as it looks when read as Windows-1252.
-MOJIBAKE = re.compile("[ÂÃ][\xa0-\xbf]|â€")
+# How other encodings look when read as Windows-1252: UTF-8's accents and quote marks, and non-Latin words.
+MOJIBAKE = re.compile("[ÂÃ][\xa0-\xbf]|â€|[À-ÿ]{5}")
 
 
 @contextmanager

@@ -4,60 +4,74 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json as arrow_json
 
 from .cells import number_columns, text_names
 from .layout import MAX_COLUMNS, TableFile, column_names, name_key
 
-BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
+BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]]+|(?:#|//).*)*+")
 
 
 def read_json_lines(data: bytes, file: TableFile) -> pa.Table:
-    """Values keep their JSON types. Only a column that mixes types is judged as in a CSV file."""
-    if re.match(rb"\s*\{", data):
-        with suppress(pa.ArrowException):
-            table = arrow_json.read_json(pa.BufferReader(data))
-            # Arrow turns text that looks like a date into one, and keeps keys apart that differ in case.
-            alike = len(set(map(name_key, table.column_names))) < table.num_columns
-            if not alike and not any("timestamp" in str(field.type) for field in table.schema):
-                return table
-    return _read_irregular(data.decode(), file)
+    """Values keep their JSON types. A column of strings, or of mixed types, is judged as in a CSV file."""
+    table = _read_regular(data) or _read_irregular(data.decode(), file)
+    names = column_names(table.column_names, file)
+    columns = dict(zip(names, table.columns, strict=True))
+    texts = {
+        name: pc.call_function("utf8_trim_whitespace", [column])
+        for name, column in columns.items()
+        if column.type == pa.string()
+    }
+
+    def line_of(row: int) -> int:
+        text = data.decode()
+        return _line_at(text, next(islice(_objects(text, file), row, None))[0])
+
+    return pa.table(columns | texts | number_columns(texts, text_names(names, file), line_of, file))
+
+
+def _read_regular(data: bytes) -> pa.Table | None:
+    with suppress(pa.ArrowException):
+        table = arrow_json.read_json(pa.BufferReader(data))
+        # Arrow turns text that looks like a date into one, and keeps keys apart that differ in case.
+        alike = len(set(map(name_key, table.column_names))) < table.num_columns
+        if not alike and not any("timestamp" in str(field.type) for field in table.schema):
+            return table
+    return None
 
 
 def _read_irregular(text: str, file: TableFile) -> pa.Table:
-    starts: list[int] = []
-    found: dict[
-        str, tuple[str, dict[int, Any]]
-    ] = {}  # by key: the name as first written, and each row's value
-
-    def line_of(row: int) -> int:
-        return text.count("\n", 0, starts[row]) + 1
-
-    for row, (start, record) in enumerate(_objects(text, file)):
-        starts.append(start)
+    found: dict[str, tuple[str, dict[int, Any]]] = {}  # by key: its first spelling, and each row's value
+    rows = 0
+    for rows, (start, record) in enumerate(_objects(text, file), 1):
         for name, value in record.items():
             values = found.setdefault(name_key(name), (name, {}))[1]
-            if row in values:
-                raise file.error(line_of(row), f"two keys differ from {name!r} only in case. Rename one.")
-            values[row] = value
+            if rows in values:
+                raise file.error(_line_at(text, start), f"two keys spell {name!r}. Rename one.")
+            values[rows] = value
         if len(found) > MAX_COLUMNS:
-            raise file.error(line_of(row), f"over the limit of {MAX_COLUMNS:,} columns. Keep fewer.")
+            raise file.error(_line_at(text, start), f"over the limit of {MAX_COLUMNS:,} columns. Keep fewer.")
+    return pa.table(
+        {name: _column(list(map(values.get, range(1, rows + 1)))) for name, values in found.values()}
+    )
 
-    names = column_names([name for name, _ in found.values()], file)
-    columns, mixed = {}, {}
-    for name, (_, values) in zip(names, found.values(), strict=True):
-        cells = [values.get(row) for row in range(len(starts))]
-        try:
-            columns[name] = pa.array(cells)
-        except (pa.ArrowException, OverflowError):
-            cells = [cell if cell is None or isinstance(cell, str) else json.dumps(cell) for cell in cells]
-            columns[name] = mixed[name] = pa.chunked_array([cells], pa.string())
-    for name in text_names(names, file):
-        mixed.pop(name, None)
-    return pa.table(columns | number_columns(mixed, line_of, file))
+
+def _column(cells: list[Any]) -> pa.Array:
+    try:
+        return pa.array(cells)
+    except (pa.ArrowException, OverflowError):
+        return pa.array(
+            [cell if cell is None or isinstance(cell, str) else json.dumps(cell) for cell in cells]
+        )
+
+
+def _line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
 
 
 def _objects(text: str, file: TableFile) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -74,7 +88,7 @@ def _objects(text: str, file: TableFile) -> Iterator[tuple[int, dict[str, Any]]]
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", None) or getattr(error, "reason", error)
             raise file.error(
-                text.count("\n", 0, start) + 1,
+                _line_at(text, start),
                 f'not valid JSON Lines ({cause}). Write rows like {{"word": "dog"}}.',
             ) from None
         yield start, record

@@ -82,9 +82,17 @@ def _below_titles(head: list[Row], file: TableFile) -> Row:
     for index, ((above, before), (line, cells)) in enumerate(pairwise(head[: HEAD_ROWS // 2]), 2):
         below = [row for _, row in head[index:]]
         size = filled(header[1])
+        set_apart = line > above + 1 or before[0].startswith(("#", "sep="))
+        if (
+            index == 2
+            and set_apart
+            and below
+            and head[2][0] == line + 1
+            and max(map(filled, below)) == size == 1
+        ):
+            raise _title_or_header(header[0], line, file)  # above a single column, nothing tells them apart
         if filled(cells) <= size or not below:
             continue
-        set_apart = line > above + 1 or before[0].startswith(("#", "sep="))
         outgrown = median(map(filled, below)) > size
         only_names = not any(NUMBER_LIKE.fullmatch(cell.strip()) for cell in cells)
         if (set_apart and size == 1) or (
@@ -92,12 +100,16 @@ def _below_titles(head: list[Row], file: TableFile) -> Row:
         ):
             header = line, cells
         elif outgrown and only_names and size == 1:
-            raise file.error(
-                header[0],
-                f"this may be a title or the header. Say which line is the header: --header-row {header[0]} "
-                f"or --header-row {line}.",
-            )
+            raise _title_or_header(header[0], line, file)
     return header
+
+
+def _title_or_header(first: int, second: int, file: TableFile) -> LexstoreError:
+    return file.error(
+        first,
+        "this may be a title or the header. "
+        f"Say which line is the header: --header-row {first} or --header-row {second}.",
+    )
 
 
 def _over_numbers(names: list[str], below: list[list[str]]) -> bool:

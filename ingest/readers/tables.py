@@ -18,7 +18,7 @@ from .json_lines import read_json_lines
 from .layout import MAX_TABLE_BYTES, TableFile, column_names
 
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-JSON_START = re.compile(rb"""\s*(\[\s*)?\{\s*["'}]""")
+JSON_START = re.compile(rb"""(?:\s+|(?:#|//).*)*+(\[\s*)?\{\s*["'}]""")
 CODE_FENCE = re.compile(rb"```\w*(\n.*\n)```\s*", re.DOTALL)  # round a table copied from Markdown
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 MAX_PARQUET_VALUES = 500_000_000

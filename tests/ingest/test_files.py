@@ -49,10 +49,11 @@ def test_lines_are_those_that_python_reads_wherever_blocks_end(tmp_path_factory,
     [
         ("a\ncafé\n".encode() + "café\n".encode("cp1252"), "line 2: not text"),
         (("é\n" * 500_000).encode() + b"caf\xe9\n", "line 500001: not text"),
+        ("word\nсобака\n".encode("cp1251"), "line 2: not text"),
         (b"a\nb\n\x00\x01\x02", "line 3: not text"),
         (gzip.compress(TEXT.encode())[:-9], "cut short"),
     ],
-    ids=["mixed", "mixed late", "binary", "cut gzip"],
+    ids=["mixed", "mixed late", "cyrillic", "binary", "cut gzip"],
 )
 def test_what_cannot_be_read_rightly_is_refused(tmp_path, data, message):
     with pytest.raises(LexstoreError, match=message):

@@ -65,11 +65,14 @@ SAVED = {
     "empty rows and columns": CSV.replace("\n", ",,\n,,,,\n"),
     "some trailing commas": CSV.replace("1.5\n", "1.5,\n"),
     "rule": "word,n,rating\n,-,-\n" + BODY,
+    "joined files": CSV.replace("dog", "word,n,rating\ndog"),
     "totals": CSV + "Total,1401,1233.75\n",
     "xlsx": workbook(a=GRID),
     "xlsx below a title": workbook(empty=[], a=[[], [None, "Ratings"], [], *([None, *row] for row in GRID)]),
     "parquet": parquet(CLEAN),
     "json lines": "\n\n".join(map(json.dumps, RECORDS)),
+    "json of strings": "// export\n"
+    + "\n".join(json.dumps({k: f" {v}" for k, v in r.items()}) for r in RECORDS),
     "json array": json.dumps(RECORDS, indent=2),
     "uneven json": "\n".join(map(json.dumps, RECORDS))
     .replace("null,", '"NA",')
@@ -158,6 +161,7 @@ def test_numbered_columns_are_a_header(read):
         ("word,x\na,1.5\n\nb,2\nc,?\n", r"line 5: '\?' does not fit", {"na_values": "?"}, [1.5, 2, None]),
         ("word,x\na,1.5\nb,2\nc,2b\n", "--text-columns 'x'", {"text_columns": ["X"]}, ["1.5", "2", "2b"]),
         ("Items\nword,x\na,b\nc,d\n", "line 1: .* title or the header", {"header_row": 2}, ["b", "d"]),
+        ("Items\n\nx\na\nb\n", "--header-row 3", {"header_row": 3}, ["a", "b"]),
         ("x\nOh, a.\nOh, b.\n", "--header-row 1", {"header_row": 1}, ["Oh, a.", "Oh, b."]),
         ("y,z;x\na,b;c\nd,e;f,g\nh,i,j;k;l\n", "line 4: .* 3 cells.*--separator", None, None),
     ],
@@ -176,6 +180,7 @@ def test_columns_may_be_parted_by_spaces(read):
     ("content", "options", "message"),
     [
         ("\n \n", {}, "is empty"),
+        (CSV + "\nword,n,rating\nowl,1,x\n", {}, "line 7: 'x' does not fit"),
         (CSV + "cut,1", {}, "line 5: the table has 3 columns and this line has 2"),
         ('word,s\na,"x, y"\nb,"open, and\nc,z\n', {}, "line 3: the quote marks of a cell do not pair"),
         ("a," * 20_001, {}, "limit of 20,000 columns"),
@@ -185,6 +190,7 @@ def test_columns_may_be_parted_by_spaces(read):
         (CSV, {"separator": "ab"}, "one punctuation mark"),
         ('{"a": 1}\n{"a": }\n', {}, "line 2: not valid JSON Lines"),
         ('{"a": ' * 50_000 + "1" + "}" * 50_000, {}, "line 1: not valid JSON Lines"),
+        ('{"a": 1.5}\n{"a": 2}\n\n{"a": "2?"}\n', {}, r"line 4: '2\?' does not fit"),
         (parquet(CLEAN)[:-20], {}, "cut short"),
         (workbook(a=GRID)[:200], {}, "not a workbook that can be read"),
         (workbook(Data=GRID), {"sheet": "dat"}, "Did you mean 'Data'"),
@@ -217,6 +223,6 @@ def test_a_workbook_gives_what_its_cells_show(read):
 
 
 def test_typed_formats_keep_their_types(read):
-    record = {"day": "2024-01-02", "code": "12", "flag": True, "ids": [1, 2]}
+    record = {"day": "2024-01-02", "code": "012", "flag": True, "ids": [1, 2]}
     assert read(json.dumps(record)) == {name: [value] for name, value in record.items()}
     assert read(parquet({"Word": [7], "x": [float("nan")]})) == {"word": ["7"], "x": [None]}
