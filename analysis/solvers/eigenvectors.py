@@ -18,14 +18,14 @@ def _by_squaring(matrices: np.ndarray) -> np.ndarray:
     """Each squaring squares the ratio of the top two eigenvalues, and is one batched product."""
     power = matrices * reciprocal(np.abs(matrices.trace(0, 1, 2)))[:, None, None]
     for _ in range(40):  # Only a tie lasts so long, and then any of the tied vectors will do.
-        power = power @ power
+        power = power @ power.mT
         purity = power.trace(0, 1, 2)  # 1 for a matrix of rank one
         power *= reciprocal(purity)[:, None, None]
-        if ((purity > 0.9) | (purity == 0)).all():
+        if ((purity > 0.7) | (purity == 0)).all():
             break
-    # The other eigenvalues now sum to under 0.003 of the top one, so six factors leave 1e-15.
+    # The other eigenvalues now sum to about 0.05 of the top one at most, so twelve factors leave 1e-15.
     vectors = power[np.arange(len(power)), power.diagonal(0, 1, 2).argmax(1), None]
-    for _ in range(5):
+    for _ in range(11):
         vectors = vectors @ power
     return vectors[:, 0]
 

@@ -32,7 +32,7 @@ Preconditioner = Callable[[np.ndarray], np.ndarray]
 def cross_validate(x: np.ndarray, labels: np.ndarray, fold: np.ndarray) -> np.ndarray:
     """The held-out label of each row, (rows,), and -1 for fold -1. `labels` are whole numbers from 0."""
     folds, predicted = folds_of(fold), np.full(len(x), -1)
-    classes, codes = np.unique(labels, return_inverse=True)
+    classes, codes = _classes(labels)
     alone = folds
     if len(folds) > 1:
         alone = _predict_together(x, codes, fold, folds, predicted)
@@ -46,10 +46,21 @@ def cross_validate(x: np.ndarray, labels: np.ndarray, fold: np.ndarray) -> np.nd
 
 def fit(x: np.ndarray, labels: np.ndarray) -> Linear:
     """The map to scores: (rows, 1) for two classes, positive for the larger label, else (rows, classes)."""
-    classes, codes = np.unique(labels, return_inverse=True)
+    classes, codes = _classes(labels)
     if len(classes) < 2:
         raise LexstoreError("a probe needs two or more classes, and these rows all have the same label.")
     return _fit(x, np.arange(len(x)), codes)
+
+
+def _classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels in order, and each row's place among them."""
+    classes, codes = np.unique(labels, return_inverse=True)
+    if len(labels) * len(classes) > MOST_SCORES:
+        raise LexstoreError(
+            f"{len(labels):,} rows times {len(classes):,} classes is over a probe's limit of {MOST_SCORES:,}. "
+            "Use fewer rows, or leave out the rare classes."
+        )
+    return classes, codes
 
 
 def _fit(x: np.ndarray, rows: np.ndarray, codes: np.ndarray) -> Linear:
@@ -66,10 +77,9 @@ def _predict_together(
     alone, by_classes = [], defaultdict(list)
     for number in folds:
         held = np.flatnonzero(fold == number)
-        _, squares, sound = xs.without(held)
-        if sound:
+        if xs.can_spare(held):
             present = np.flatnonzero(totals - np.bincount(codes[held], minlength=len(totals)))
-            by_classes[tuple(present)].append((number, squares / (len(x) - len(held))))
+            by_classes[tuple(present)].append((number, xs.without(held)[1] / (len(x) - len(held))))
         else:
             alone.append(number)
     for present, members in by_classes.items():
@@ -110,11 +120,6 @@ def _minimise(
     `variances`, (folds, dim), are those of the columns of `x` on each fold's training rows.
     """
     (rows, dim), folds, classes = x.shape, len(train), codes.max() + 1
-    if rows * classes > MOST_SCORES:
-        raise LexstoreError(
-            f"{rows:,} rows times {classes:,} classes is over a probe's limit of {MOST_SCORES:,}. "
-            "Use fewer rows, or leave out the rare classes."
-        )
     outputs = classes if classes > 2 else 1
     weights, scores = (
         np.zeros((folds, outputs, dim + 1), np.float32),

@@ -43,13 +43,16 @@ class Standardised:
         values *= scale.astype(dtype)
         return cls(values, mean, scale)
 
-    def without(self, held: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
-        """The means and sums of squares of `values` less the rows `held`, and whether to trust them."""
-        total, left = len(self.values) * (self.scale > 0), len(self.values) - len(held)
-        values = self.values[held]
+    def without(self, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The means of `values` less the rows `held`, and the sums of squares about them."""
+        values, left = self.values[held], len(self.values) - len(held)
         mean = -values.sum(0, dtype=np.float64) / left
-        squares = total - np.einsum("ij,ij->j", values, values, dtype=np.float64) - left * mean**2
-        return mean, squares, bool((squares >= LEAST_SHARE * total).all())
+        removed = np.einsum("ij,ij->j", values, values, dtype=np.float64) + left * mean**2
+        return mean, len(self.values) * (self.scale > 0) - removed
+
+    def can_spare(self, held: np.ndarray) -> bool:
+        """Whether every column keeps enough of its variance without these rows to subtract them."""
+        return bool((self.without(held)[1] >= LEAST_SHARE * len(self.values) * (self.scale > 0)).all())
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def best_penalty(
                 part = residuals[members[:, 0]]
                 errors[some] += (np.vecdot(part, part) / kept**2).sum(0)
             else:
-                hats = np.stack([(own * factors) @ own.mT for factors in shrunk], axis=1)
+                hats = np.stack([half @ half.mT for half in (own * root for root in np.sqrt(shrunk))], axis=1)
                 left_out = np.linalg.solve(np.eye(size) - 1 / rows - hats, residuals[members].swapaxes(1, 2))
                 errors[some] += np.square(left_out).sum((0, 2, 3))
     return penalties[errors.argmin()]

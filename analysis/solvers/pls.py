@@ -1,26 +1,27 @@
 """Partial least squares regression, equal to scikit-learn's `PLSRegression(scale=True)` at convergence.
 
-This is the kernel algorithm of Dayal and MacGregor (1997), which needs only X'Y and products with X'X.
-A fold's X'X is the whole one less its held-out rows', so a block of folds shares each matrix product.
+A fold's X'X and X'Y are the whole data's less its held-out rows', and its scaling can be applied to the
+vectors on either side of them. So when folds are many, a block of them shares every matrix product.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
 from ...store.errors import LexstoreError
-from .eigenvectors import LARGEST_SQUARED, top_eigenvectors
+from .deflation import NEGLIGIBLE_VARIANCE, Problems, Product, RankExhaustedError, extract
+from .eigenvectors import LARGEST_SQUARED
 from .models import Linear
 from .moments import Moments, Standardised, reciprocal
-from .parallel import blocks, cores, each
+from .parallel import cores, each
 from .splits import folds_of, split
 
-NEGLIGIBLE_VARIANCE = 1e-11  # of the vectors' total: what lies below it is rounding, and adds no rank
+MANY_FOLDS = 20  # Fewer are faster one by one.
 MOST_SHARED_CELLS = 2**25  # of the float64 copy that blocks of folds share
-FOLDS_PER_BLOCK = 32
-
-Scatter = Callable[[np.ndarray], np.ndarray]  # (folds, dim) times each fold's own X'X
+FOLDS_PER_BLOCK = 48
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,6 @@ class _Components:
     scores: Linear  # vectors to (rows, components)
     loadings: np.ndarray  # (components, features)
     y_mean: np.ndarray  # (features,)
-
-
-class _RankExhaustedError(Exception):
-    """Some fold has no more than `usable` components."""
-
-    def __init__(self, usable: int) -> None:
-        self.usable = usable
 
 
 def cross_validate(x: np.ndarray, y: np.ndarray, fold: np.ndarray, components: Sequence[int]) -> np.ndarray:
@@ -52,14 +46,12 @@ def cross_validate(x: np.ndarray, y: np.ndarray, fold: np.ndarray, components: S
 
     try:
         _check_count(components, len(x) - np.bincount(fold + 1)[1:].max(initial=0), x.shape[1])
-        total = None
-        if len(folds) > 1 and x.size <= MOST_SHARED_CELLS and y.shape[1] <= LARGEST_SQUARED:
+        if len(folds) >= MANY_FOLDS and x.size <= MOST_SHARED_CELLS and y.shape[1] <= LARGEST_SQUARED:
             folds = _fit_together(x, y, fold, folds, most, predict)
-        elif len(folds) > 1 and len(x) > x.shape[1]:
-            total = Moments.of(x, y, np.arange(len(x)))
+        total = Moments.of(x, y, np.arange(len(x))) if len(folds) > 1 and len(x) > x.shape[1] else None
         working = 32 * min(x.shape) * (x.shape[1] + y.shape[1])
         each(lambda f: predict(f, _fit_alone(x, y, *split(fold, f), most, total)), folds, working)
-    except _RankExhaustedError as error:
+    except RankExhaustedError as error:
         raise _refusal(most, min(error.usable, _least_rank(x, fold))) from None
     return predicted
 
@@ -70,48 +62,37 @@ def fit(x: np.ndarray, y: np.ndarray, components: int) -> Linear:
     try:
         _check_count([components], *x.shape)
         fitted = _fit_alone(x, y, *split(fold, 0), components, None)
-    except _RankExhaustedError as error:
+    except RankExhaustedError as error:
         raise _refusal(components, min(error.usable, _least_rank(x, fold))) from None
     scores = fitted.scores
     return Linear(scores.intercept @ fitted.loadings + fitted.y_mean, scores.weights @ fitted.loadings)
 
 
-def _extract(scatter: Scatter, cross: np.ndarray, variance: np.ndarray, components: int) -> np.ndarray:
-    """The rotations R, (folds, components, dim), for which the scores XR' are orthonormal.
+class _Side:
+    """The vectors or the targets, standardised as a whole, as each fold of a block sees them."""
 
-    `cross` is each fold's Y'X, (folds, features, dim), and `variance` the trace of its X'X, (folds,).
-    """
-    folds, features, dim = cross.shape
-    rotations, x_loadings = np.zeros((2, folds, components, dim))
-    y_loadings = np.zeros((folds, components, features))
-    # Once Y is fitted perfectly there is no direction left to follow. Any will do, as it gets no weight.
-    nudges = 1e-30 * np.random.default_rng(0).standard_normal((components, dim))
-    gram = cross @ cross.mT  # of the deflated Y'X, which is `cross - q.mT @ p`
-    exact_trace, left = gram.trace(0, 1, 2), variance.astype(float)
-    for k in range(components):
-        if (left <= NEGLIGIBLE_VARIANCE * variance).any():
-            raise _RankExhaustedError(k)
-        r, p, q = rotations[:, :k], x_loadings[:, :k], y_loadings[:, :k]
-        for f in np.flatnonzero(gram.trace(0, 1, 2) < 1e-4 * exact_trace):  # The updates have cost digits.
-            deflated = cross[f] - q[f].T @ p[f]
-            gram[f] = deflated @ deflated.T
-            exact_trace[f] = gram[f].trace()
+    def __init__(self, whole: Standardised, held: list[np.ndarray]) -> None:
+        means, squares = map(np.array, zip(*map(whole.without, held), strict=True))
+        self.scale = reciprocal(np.sqrt(squares))  # (folds, columns): gives training columns length 1
+        self.own_mean = whole.mean + means * reciprocal(whole.scale)
+        self.own_scale = self.scale * whole.scale  # the same for the columns in their own units
+        # Centring on the training mean takes as much from a product as one more held-out row would.
+        parts = [
+            np.vstack([whole.values[rows], np.sqrt(len(whole.values) - len(rows)) * mean])
+            for rows, mean in zip(held, means, strict=True)
+        ]
+        self.removed = np.vstack(parts)
+        self.owner = np.repeat(np.eye(len(held), dtype=bool), [len(part) for part in parts], axis=1)
 
-        mix = top_eigenvectors(gram)[:, None]
-        rotation = mix @ cross - (mix @ q.mT) @ p + nudges[k]
-        for _ in range(2):  # One pass of Gram-Schmidt lets errors grow.
-            rotation -= (rotation @ p.mT) @ r
-        pair = np.stack([rotation[:, 0], scatter(rotation[:, 0])], axis=1)
-        pair *= reciprocal(np.sqrt(np.abs(np.vecdot(pair[:, 0], pair[:, 1]))))[:, None, None]
-        explained = np.vecdot(pair[:, 1], pair[:, 1])
+    def product(self, other: "_Side", *whole: np.ndarray) -> Product:
+        """Multiplication by each fold's A'B, where the product of `whole` is the A'B of all rows."""
 
-        # Deflating takes (y loading)(x loading)' from Y'X, which changes `gram` by a matrix of rank 2.
-        change = pair @ cross.mT - (pair @ p.mT) @ q
-        change[:, 1] -= explained[:, None] / 2 * change[:, 0]
-        gram -= change.mT @ change[:, ::-1].copy()
-        rotations[:, k], x_loadings[:, k], y_loadings[:, k] = pair[:, 0], pair[:, 1], change[:, 0]
-        left -= explained
-    return rotations
+        def times(vectors: np.ndarray) -> np.ndarray:
+            vectors = vectors * self.scale
+            removed = (vectors @ self.removed.T * self.owner) @ other.removed
+            return (reduce(np.matmul, whole, vectors) - removed) * other.scale
+
+        return times
 
 
 def _fit_together(
@@ -125,48 +106,32 @@ def _fit_together(
     """Fit blocks of folds and deliver each. Returns the folds that differ too much from the whole for it."""
     rows, dim = x.shape
     xs, ys = (Standardised.of(a, np.arange(rows)) for a in (x, y))
-    yx, y_unit = ys.values.T @ xs.values, reciprocal(ys.scale)
-    xx = xs.values.T @ xs.values if dim < min(2 * rows, 4 * len(folds) * components) else None
+    yx = ys.values.T @ xs.values
+    xx = [xs.values.T, xs.values]
+    if dim < min(2 * rows, 4 * len(folds) * components):  # X'X pays for itself.
+        xx = [xs.values.T @ xs.values]
 
-    def fit_block(numbers: list[int]) -> list[int]:
-        held = {f: np.flatnonzero(fold == f) for f in numbers}
-        spreads = {f: (xs.without(held[f]), ys.without(held[f])) for f in numbers}
-        sound = [f for f in numbers if spreads[f][0][2] and spreads[f][1][2]]
-        if not sound:
-            return numbers
-        x_mean, x_squares, y_mean, y_squares = (
-            np.array([spreads[f][side][part] for f in sound]) for side in (0, 1) for part in (0, 1)
-        )
-        x_scale, y_norm = reciprocal(np.sqrt(x_squares)), np.sqrt(y_squares)
+    def fit_block(numbers: list[int]) -> None:
+        a, b = (_Side(whole, [held[f] for f in numbers]) for whole in (xs, ys))
 
-        # Centring on the training mean takes away as much as one more held-out row would.
-        removed, cross = [], np.empty((len(sound), *yx.shape))
-        for i, f in enumerate(sound):
-            root = np.sqrt(rows - len(held[f]))
-            removed.append(np.vstack([xs.values[held[f]], root * x_mean[i]]))
-            cross[i] = yx - np.vstack([ys.values[held[f]], root * y_mean[i]]).T @ removed[i]
-        cross *= x_scale[:, None]
-        cross *= reciprocal(y_norm)[:, :, None]
-        owner = np.repeat(np.eye(len(sound)), [len(part) for part in removed], axis=1)
-        removed = np.vstack(removed)
+        def own_yx(i: int) -> np.ndarray:
+            own = yx - b.removed[b.owner[i]].T @ a.removed[a.owner[i]]
+            own *= a.scale[i]
+            own *= b.scale[i, :, None]
+            return own
 
-        def scatter(vectors: np.ndarray) -> np.ndarray:
-            vectors = vectors * x_scale
-            whole = vectors @ xs.values.T @ xs.values if xx is None else vectors @ xx
-            return (whole - (vectors @ removed.T * owner) @ removed) * x_scale
+        products = a.product(a, *xx), a.product(b, yx.T), b.product(a, yx)
+        rotations, loadings = extract(Problems(*products, own_yx, (a.scale > 0).sum(1)), dim, components)
+        for i, f in enumerate(numbers):
+            scores = Linear.through(a.own_mean[i], np.zeros(components), (rotations[i] * a.own_scale[i]).T)
+            deliver(f, _Components(scores, loadings[i] * reciprocal(b.own_scale[i]), b.own_mean[i]))
 
-        rotations = _extract(scatter, cross, np.count_nonzero(x_scale, axis=1), components)
-        for i, f in enumerate(sound):
-            centre = xs.mean + x_mean[i] * reciprocal(xs.scale)
-            scores = Linear.through(centre, np.zeros(components), (rotations[i] * (x_scale[i] * xs.scale)).T)
-            loadings = rotations[i] @ cross[i].T * (y_norm[i] * y_unit)
-            deliver(f, _Components(scores, loadings, ys.mean + y_mean[i] * y_unit))
-        return [f for f in numbers if f not in sound]
-
-    size = min(FOLDS_PER_BLOCK, -(-len(folds) // cores()))
-    working = 8 * size * dim * (y.shape[1] + 2 * components)
-    left = each(fit_block, [folds[block] for block in blocks(len(folds), 1, size)], working)
-    return [f for numbers in left for f in numbers]
+    held = {f: np.flatnonzero(fold == f) for f in folds}
+    alike = [f for f in folds if xs.can_spare(held[f]) and ys.can_spare(held[f])]
+    count = cores() * math.ceil(len(alike) / (cores() * FOLDS_PER_BLOCK))
+    working = 16 * FOLDS_PER_BLOCK * dim * components
+    each(fit_block, [alike[start::count] for start in range(min(count, len(alike)))], working)
+    return sorted(set(folds) - set(alike))
 
 
 def _fit_alone(
@@ -176,19 +141,18 @@ def _fit_alone(
     if len(train) > x.shape[1]:
         moments = total.training(x, y, train, held) if total else Moments.of(x, y, train)
         x_mean, y_mean, scale = moments.x_mean, moments.y_mean, moments.scale
-        xy = moments.xy * scale[:, None]
-        cross = _fewer_rows((xy * reciprocal(np.sqrt(moments.yy))).T)
-        factors = [moments.xx * np.outer(scale, scale)]
+        yx = _fewer_rows((moments.xy * scale[:, None] * reciprocal(np.sqrt(moments.yy))).T)
+        xx, xy = [moments.xx * np.outer(scale, scale)], [moments.xy * scale[:, None]]
     else:
         xs, ys = Standardised.of(x, train), Standardised.of(y, train)
         x_mean, y_mean, scale = xs.mean, ys.mean, xs.scale
-        xy = xs.values.T @ ys.values * reciprocal(ys.scale)
-        cross = _fewer_rows(ys.values.T) @ xs.values
-        factors = [xs.values.T, xs.values]
+        yx = _fewer_rows(ys.values.T) @ xs.values
+        xx, xy = [xs.values.T, xs.values], [xs.values.T, y[train] - y_mean]
+    products = (partial(reduce, np.matmul, factors) for factors in (xx, [yx.T], [yx]))
     variance = np.array([len(train) * np.count_nonzero(scale)])
-    rotations = _extract(lambda v: np.linalg.multi_dot([v, *factors]), cross[None], variance, components)[0]
+    rotations = extract(Problems(*products, lambda _: yx, variance), len(scale), components)[0][0]
     scores = Linear.through(x_mean, np.zeros(components), (rotations * scale).T)
-    return _Components(scores, rotations @ xy, y_mean)
+    return _Components(scores, reduce(np.matmul, xy, rotations), y_mean)
 
 
 def _fewer_rows(a: np.ndarray) -> np.ndarray:
@@ -200,7 +164,7 @@ def _check_count(components: Sequence[int], training_rows: int, dim: int) -> Non
     if min(components) < 1:
         raise LexstoreError(f"PLS needs at least 1 component, not {min(components)}.")
     if max(components) > (usable := min(training_rows - 1, dim)):
-        raise _RankExhaustedError(usable)
+        raise RankExhaustedError(usable)
 
 
 def _least_rank(x: np.ndarray, fold: np.ndarray) -> int:

@@ -47,9 +47,12 @@ def fit(y: np.ndarray) -> Reduction:
             f"sparse PCA takes at most {MOST_FEATURES} features, not {features:,}. "
             "Choose fewer with --features, or leave out --reduce."
         )
-    mean = column_means(y, np.arange(len(y)))
-    # The fit depends on the rows only through Y'Y, so a few rows with the same Y'Y and mean 0 stand in.
-    root = np.linalg.qr(y - mean, mode="r") / np.sqrt(2)
-    loadings = SparsePCA(features, method="cd", random_state=0).fit(np.vstack([root, -root])).components_
-    loadings = loadings[linear_sum_assignment(np.abs(loadings.T), maximize=True)[1]]
-    return Reduction(mean, loadings * np.where(loadings.diagonal() < 0, -1, 1)[:, None])
+    mean, varying = column_means(y, np.arange(len(y))), np.flatnonzero(np.ptp(y, axis=0))
+    loadings = np.zeros((features, features))
+    if len(varying):
+        # The fit depends on the rows only through Y'Y, so a few rows with the same Y'Y and mean 0 stand in.
+        root = np.linalg.qr((y - mean)[:, varying], mode="r") / np.sqrt(2)
+        found = SparsePCA(len(varying), method="cd", random_state=0).fit(np.vstack([root, -root])).components_
+        found = found[linear_sum_assignment(np.abs(found.T), maximize=True)[1]]
+        loadings[np.ix_(varying, varying)] = found * np.where(found.diagonal() < 0, -1, 1)[:, None]
+    return Reduction(mean, loadings)

@@ -1,0 +1,159 @@
+"""Ridge, kernel ridge and the network, and what all fitted maps share."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.metrics import r2_score
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import KernelCenterer, StandardScaler
+
+from lexstore.analysis.solvers import kernel, mlp, ridge
+from lexstore.analysis.solvers.penalties import PENALTIES
+from lexstore.analysis.solvers.splits import validation_mask
+from lexstore.store.errors import LexstoreError
+
+every_method = pytest.mark.parametrize("method", [ridge, kernel, mlp])
+
+
+@given(st.integers(15, 60), st.integers(2, 60), st.integers(1, 4), st.integers(0, 999))
+def test_ridge_equals_ridge_cv_in_each_fold(problem, fold_by_fold, rows, dim, features, seed):
+    x, y = problem(rows, dim, features, seed)
+    fold = np.arange(rows) % 3 - 1
+    expected = fold_by_fold(make_pipeline(StandardScaler(), RidgeCV(PENALTIES * dim)), x, y, fold)
+    assert_allclose(ridge.cross_validate(x, y, fold), expected, rtol=0, atol=1e-7)
+
+
+def refitted(regressor, x, y, groups, penalties):
+    """The regressor whose penalty does best when it is really refitted without each group."""
+
+    def error(penalty):
+        total = 0
+        for held in groups == np.unique(groups)[:, None]:
+            total += np.square(regressor(penalty, x, y, ~held)(held) - y[held]).sum()
+        return total
+
+    return min(penalties, key=error)
+
+
+@pytest.mark.parametrize("dim", [8, 70])
+def test_ridge_chooses_the_penalty_that_refitting_without_each_group_does(problem, dim):
+    x, y = problem(45, dim, 3)
+    groups = np.repeat([7, 3, 9, 20, 4, 5, 6], [1, 1, 3, 5, 5, 10, 20])
+    z = StandardScaler().fit_transform(x.astype(float))
+
+    def regressor(penalty, z, y, train):
+        return lambda rows: Ridge(penalty).fit(z[train], y[train]).predict(z[rows])
+
+    best = refitted(regressor, z, y, groups, PENALTIES * dim)
+    assert_allclose(ridge.fit(x, y, groups).predict(x), Ridge(best).fit(z, y).predict(z), atol=1e-8)
+
+
+@pytest.mark.parametrize("groups", [np.arange(20), np.arange(20) // 3])
+def test_kernel_ridge_equals_scikit_learn_at_the_penalty_that_refitting_chooses(problem, groups):
+    x, y = problem(25, 6, 2)
+    z = StandardScaler().fit(x[:20].astype(float)).transform(x.astype(float))
+
+    def regressor(penalty, gram, y, train):
+        train = np.flatnonzero(train)
+        centred = KernelCenterer().fit(gram[train][:, train]).transform(gram[:, train])
+        fitted = KernelRidge(penalty, kernel="precomputed").fit(centred[train], y[train] - y[train].mean(0))
+        return lambda rows: fitted.predict(centred[rows]) + y[train].mean(0)
+
+    gram = rbf_kernel(z, gamma=0.35 / 6)
+    best = refitted(regressor, gram[:20, :20], y[:20], groups, PENALTIES)
+    expected = regressor(best, gram, y, np.arange(25) < 20)(slice(20, None))
+    assert_allclose(kernel.fit(x[:20], y[:20], groups).predict(x[20:]), expected, atol=1e-8)
+
+
+def test_ridge_on_many_rows_takes_the_best_penalty_of_an_inner_split(problem):
+    x, y = problem(5200, 30, 2)
+    y += 20 * np.random.default_rng(1).standard_normal(y.shape)
+    apart = validation_mask(np.arange(5200), 0.2, np.random.default_rng(0))
+    exact = x.astype(float)
+
+    def fitted(penalty, rows):
+        return make_pipeline(StandardScaler(), Ridge(penalty)).fit(exact[rows], y[rows])
+
+    best = min(
+        PENALTIES * 30, key=lambda p: np.square(fitted(p, ~apart).predict(exact[apart]) - y[apart]).sum()
+    )
+    assert PENALTIES[0] < best / 30 < PENALTIES[-1]
+    assert_allclose(ridge.fit(x, y).predict(x), fitted(best, slice(None)).predict(exact), atol=1e-8)
+
+
+@pytest.mark.parametrize(("method", "copies"), [(ridge, 4), (ridge, 70), (kernel, 4), (mlp, 4)])
+def test_groups_keep_near_copies_from_fooling_the_inner_choice(method, copies):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(150), copies)
+    x = rng.standard_normal((150, 80))[groups] + 0.01 * rng.standard_normal((len(groups), 80))
+    x, y, fold = x.astype(np.float32), rng.standard_normal((150, 8))[groups], groups % 2
+    assert r2_score(y, method.cross_validate(x, y, fold, groups)) > -0.05
+    assert r2_score(y, method.cross_validate(x, y, fold)) < -0.1
+
+
+@every_method
+def test_a_folds_predictions_are_those_of_a_fit_that_never_saw_it(problem, method):
+    x, y = problem(60, 8, 3)
+    x[:, :2], y[:, :2] = 0.1, 0.1
+    x[1, 1] = y[1, 1] = 5  # constant without fold 0
+    fold, groups = np.arange(60) % 3 - 1, np.arange(60) // 6
+    predicted = method.cross_validate(x, y, fold, groups, seed=4)
+    assert np.isnan(predicted[fold == -1]).all()
+    assert_allclose(predicted[fold == 0, :2], 0.1)
+    for held in (fold == 0, fold == 1):
+        model = method.fit(x[~held], y[~held], groups[~held], seed=4)
+        assert_allclose(predicted[held], model.predict(x[held]), atol=1e-5, equal_nan=False)
+
+
+@every_method
+def test_a_map_is_rebuilt_from_its_arrays(problem, method):
+    x, y = problem(40, 8, 3)
+    model = method.fit(x, y, groups=np.zeros(40, int))
+    assert {array.ndim for array in vars(model).values()} == {1, 2}
+    rebuilt = type(model)(**{name: array.copy() for name, array in vars(model).items()})
+    assert_allclose(rebuilt.predict(x), model.predict(x), equal_nan=False)
+
+
+@pytest.mark.parametrize("method", [kernel, mlp])
+def test_a_curve_is_learnt_where_ridge_fails(method):
+    x = np.random.default_rng(0).standard_normal((500, 4), np.float32)
+    x = np.tile(x, 5)
+    y, fold = np.abs(x[:, :2]).astype(float), np.arange(500) % 2
+    assert r2_score(y, ridge.cross_validate(x, y, fold)) < 0.05
+    assert r2_score(y, method.cross_validate(x, y, fold)) > 0.7
+
+
+def test_the_network_follows_its_seed(problem):
+    x, y = problem(50, 8, 2)
+    first, again, other = (mlp.cross_validate(x, y, np.arange(50) % 2, seed=seed) for seed in (0, 0, 1))
+    assert_array_equal(first, again)
+    assert not np.allclose(first, other)
+
+
+def test_the_kernel_refuses_too_many_rows():
+    with pytest.raises(LexstoreError, match="at most 8,000 rows"):
+        kernel.fit(np.zeros((8001, 2), np.float32), np.zeros((8001, 1)))
+
+
+@given(st.lists(st.integers(1, 50), min_size=2, max_size=30), st.integers(0, 99))
+def test_an_inner_split_takes_whole_groups_and_leaves_some(sizes, seed):
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    apart = validation_mask(groups, 0.2, np.random.default_rng(seed))
+    assert 0 < apart.mean() <= 0.5
+    assert not set(groups[apart]) & set(groups[~apart])
+
+
+def test_the_solvers_load_neither_scipy_nor_scikit_learn():
+    program = (
+        "import sys; from lexstore.analysis.solvers import kernel, logistic, metrics, mlp, pls, ridge, sparse_pca;"
+        "print({'scipy', 'sklearn'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
