@@ -39,12 +39,16 @@ class Sentences(Sequence[Sentence]):
     def __getitem__(self, index: Any) -> Any:
         return list(map(_cut, self.held[index])) if isinstance(index, slice) else _cut(self.held[index])
 
+    def texts(self) -> list[str]:
+        """Each sentence's text, at no cost for cutting."""
+        return [one if isinstance(one, str) else one.text for one in self.held]
+
 
 @dataclass(frozen=True)
 class Draw:
     """The drawn sentences, and four arrays of (contexts,), ordered by sentence."""
 
-    sentences: Sequence[Sentence]  # each once, in corpus order
+    sentences: Sentences  # each once, in corpus order
     sources: list[str]  # the name of each sentence's file
     word: Indices  # into the words that were asked for
     sentence: Indices  # into `sentences`

@@ -61,7 +61,7 @@ def test_each_sentence_comes_once_in_corpus_order_with_its_file(tmp_path):
         tmp_path, "Dogs dig.", "a"
     )
     draw = draw_contexts(files, ["cats", "dogs"], 5, 0)
-    assert [sentence.text for sentence in draw.sentences] == ["Dogs chase cats.", "Cats nap.", "Dogs dig."]
+    assert draw.sentences.texts() == ["Dogs chase cats.", "Cats nap.", "Dogs dig."]
     assert [sentence.forms for sentence in draw.sentences[2:]] == [["Dogs", "dig", "."]]
     assert draw.sources == ["b", "b", "a"]
     assert list(zip(draw.sentence, draw.word, strict=True)) == [(0, 0), (0, 1), (1, 0), (2, 1)]
