@@ -6,7 +6,6 @@ place in the corpus alone. A word's draw is its lowest priorities: uniform, and 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,8 @@ from .readers.words import split_words, word_spans
 
 Phrase = tuple[str, ...]  # lowered words
 
-HIT = np.dtype([("priority", "u8"), ("sentence", "i8"), ("phrase", "i4"), ("first", "i4"), ("length", "i4")])
+HIT = np.dtype([("priority", "u8"), ("place", "i8"), ("phrase", "i4"), ("first", "i4"), ("length", "i4")])
+HELD = np.dtype([("place", "i8"), ("sentence", "O"), ("source", "O")])
 # A priority's lowest bits choose among a phrase's occurrences in one sentence.
 PLACE_BITS = np.uint64(12)
 
@@ -69,17 +69,16 @@ def draw_contexts(files: Files, words: list[str], contexts: int, seed: int) -> D
     trie, reservoir = _Trie(list(numbers)), _Reservoir(list(numbers), contexts, seed)
     for path, block in read_blocks(files, "Drawing contexts"):
         reservoir.offer(block, path.name, *trie.find(block))
-    hits = reservoir.pruned()
+    hits, held = reservoir.pruned()
 
     # Words that differ only in case, such as `Dog` and `dog`, share one phrase's hits.
     starts, stops = (np.searchsorted(hits["phrase"], phrase_of, side) for side in ("left", "right"))
     hits, word = hits[ranges(starts, stops - starts)], np.repeat(np.arange(len(words)), stops - starts)
-    order = np.argsort(hits["sentence"], kind="stable")
+    order = np.argsort(hits["place"], kind="stable")
     hits = hits[order]
-    places, sentence = np.unique(hits["sentence"], return_inverse=True)
-    drawn = [reservoir.sentences[place] for place in places.tolist()]
-    sentences = Sentences([one for one, _ in drawn])
-    return Draw(sentences, [name for _, name in drawn], word[order], sentence, hits["first"], hits["length"])
+    sentences, sources = Sentences(held["sentence"].tolist()), held["source"].tolist()
+    sentence = np.searchsorted(held["place"], hits["place"])
+    return Draw(sentences, sources, word[order], sentence, hits["first"], hits["length"])
 
 
 class _Trie:
@@ -137,7 +136,7 @@ class _Reservoir:
         self.salts = np.array(salts, np.uint64)
         self.bars = np.full(len(phrases), 2**64 - 1, np.uint64)  # the priority that a new hit must beat
         self.hits = [np.empty(0, HIT)]  # those that survived the last pruning, then each later block's
-        self.sentences: dict[int, tuple[str | Sentence, str]] = {}  # by place in the corpus, with file name
+        self.held = [np.empty(0, HELD)]  # their sentences, by place in the corpus
         self.seen = 0
 
     def offer(
@@ -148,35 +147,36 @@ class _Reservoir:
         low = np.flatnonzero(priority < self.bars[phrase])
         hits = np.empty(len(low), HIT)
         hits["phrase"], hits["first"], hits["length"] = phrase[low], first[low], length[low]
-        hits["sentence"] = sentence[low] + self.seen
+        hits["place"] = sentence[low] + self.seen
         hits["priority"] = priority[low] | _mix(priority[low] + first[low].astype("u8")) >> (64 - PLACE_BITS)
         wanted = np.flatnonzero(np.bincount(sentence[low]))
-        found = zip(block.sentences(wanted), repeat(source))
-        self.sentences.update(zip((wanted + self.seen).tolist(), found, strict=True))
+        held = np.empty(len(wanted), HELD)
+        held["place"], held["source"] = wanted + self.seen, source
+        held["sentence"] = np.fromiter(block.sentences(wanted), object)
+        self.held.append(held)
         self.seen += len(places)
         self.hits.append(hits)
         if sum(map(len, self.hits[1:])) > len(self.hits[0]):
             self.pruned()
 
-    def pruned(self) -> NDArray[np.void]:
-        """Drop what can no longer be drawn. Returns the rest, ordered by phrase."""
+    def pruned(self) -> tuple[NDArray[np.void], NDArray[np.void]]:
+        """Drop what can no longer be drawn. Returns the other hits, by phrase, and their sentences."""
         hits = np.concatenate(self.hits)
         order = np.argsort(hits["priority"])
         order = order[
             np.argsort(hits["phrase"][order].astype(np.min_scalar_type(len(self.bars))), kind="stable")
         ]
         phrase = hits["phrase"][order]
-        order = order[
-            (np.diff(phrase, prepend=-1) != 0) | (np.diff(hits["sentence"][order], prepend=-1) != 0)
-        ]
+        order = order[(np.diff(phrase, prepend=-1) != 0) | (np.diff(hits["place"][order], prepend=-1) != 0)]
         counts = np.bincount(hits["phrase"][order], minlength=len(self.bars))
         starts, full = np.cumsum(counts) - counts, counts >= self.size
         if full.any():
             self.bars[full] = hits["priority"][order[starts[full] + self.size - 1]]
         hits = hits.take(order[ranges(starts, np.minimum(counts, min(self.size, len(order))))])
-        self.hits = [hits]
-        self.sentences = {place: self.sentences[place] for place in set(hits["sentence"].tolist())}
-        return hits
+        held = np.concatenate(self.held)
+        held = held[np.isin(held["place"], hits["place"])]
+        self.hits, self.held = [hits], [held]
+        return hits, held
 
 
 def _straight(words: pa.Array) -> pa.Array:

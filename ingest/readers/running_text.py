@@ -37,8 +37,8 @@ PIECE_WORDS = 300  # a longer sentence is cut into pieces of about this many wor
 MAX_PART_BYTES = 500  # a longer run without white space is data, not language
 
 DOC_TAG = re.compile(r"<(?:doc id=[^\n]*|/doc)>")
-# Most parts are one Latin word among marks that are always a word each.
-SIMPLE_PART = r"""^[("]*[0-9A-Za-zÀ-ÖØ-öø-ž]+(-[0-9A-Za-z]+)*[)"]*[.,;:!?]?[)"]*$"""
+# Most parts are one Latin word, perhaps with 's, among marks that are always a word each.
+SIMPLE_PART = r"""^[("]*[0-9A-Za-zÀ-ÖØ-öø-ž]+(-[0-9A-Za-z]+)*('s)?[)"]*[.,;:!?]?[)"]*$"""
 IS_MARK = np.isin(np.arange(256), list(b'()".,;:!?'))
 SENTENCE_END = r"""[.!?…。！？؟।]["'”’»)\]]*$"""
 SENTENCE_START = r"""^["'“‘„«(\[¿¡]*[\p{Lu}\p{Lt}\p{Lo}]"""
@@ -195,8 +195,9 @@ def _cut_at_marks(parts: pa.Array) -> pa.ListArray:
     """What `split_words` gives for simple parts, without a call for each."""
     _, offsets, data = parts.buffers()
     offsets = np.frombuffer(offsets, np.int32, len(parts) + 1)
-    marks = IS_MARK.take(np.frombuffer(data, np.uint8, offsets[-1]))
-    cuts = np.append(marks, False) | np.append(False, marks)
+    codes = np.frombuffer(data, np.uint8, offsets[-1])
+    marks = IS_MARK.take(codes)
+    cuts = np.append(marks | (codes == ord("'")), False) | np.append(False, marks)
     cuts[offsets] = True
     words = _slices(data, np.flatnonzero(cuts).astype(np.int32))
     return pa.ListArray.from_arrays(np.cumsum(cuts, dtype=np.int32)[offsets] - 1, words)

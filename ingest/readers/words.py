@@ -29,9 +29,9 @@ def word_spans(text: str) -> list[tuple[int, int]]:
     Punctuation is split off, and English clitics as Universal Dependencies has them (`dog` `'s`, `do` `n't`).
     Inner hyphens and numbers such as 3.5 stay whole, and so does a run of a script that has no spaces.
     """
-    return [match.span() for match in _WORD.finditer(text)]
+    return [match.span() for match in _WORD.finditer(text, concurrent=False)]
 
 
 def split_words(text: str) -> list[str]:
     """The words at `word_spans`."""
-    return _WORD.findall(text)
+    return _WORD.findall(text, concurrent=False)  # or it gives up the interpreter's lock at every word
