@@ -19,7 +19,7 @@ def train_ppmi(corpus: Corpus, settings: Training) -> Vectors:
     """(words, dim): the rows of U at unit length. A word that the SVD knows nothing of has zeros."""
     rng = np.random.default_rng(settings.seed)
     matrix = ppmi(count_pairs(corpus, rng, by_distance=False))
-    with threadpool_limits(settings.threads):
+    with threadpool_limits(1):  # ARPACK's many small products make threads wait for each other
         vectors = left_singular_vectors(matrix, settings.dim, rng)
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=lengths > ROUNDING)
