@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from lexstore.analysis.solvers import logistic, pls, ridge
+from lexstore.analysis.solvers.parallel import each
 from lexstore.analysis.solvers.penalties import PENALTIES
 
 from .harness import Figure, data, process, race, timed
@@ -122,14 +123,14 @@ def verbnet_tasks() -> list[tuple[np.ndarray, np.ndarray]]:
 
 def bench_probes(scratch: Path) -> Iterator[Figure]:
     layers = [
-        (x, (y[:, 0] > 0).astype(int)) for x, y in (synthetic(5000, 1024, 1, seed) for seed in range(5))
+        (x, (y[:, 0] > 0).astype(int)) for x, y in (synthetic(5000, 1024, 1, seed) for seed in range(4))
     ]
     for work, tasks, times in (
         ("23 VerbNet probes, 300 dimensions, 10 folds", verbnet_tasks(), 1),
-        ("One 5,000 x 1,024 probe, 10 folds, 25 layers (both scaled from 5)", layers, 5),
+        ("One 5,000 x 1,024 probe, 10 folds, 25 layers (both scaled from 4)", layers, 25 / 4),
     ):
         ours, predicted = timed(
-            lambda tasks=tasks: [logistic.cross_validate(x, y, tenths(x)) for x, y in tasks], 2
+            partial(each, lambda task: logistic.cross_validate(*task, tenths(task[0])), tasks), 2
         )
         theirs, expected = best_loop(
             make_pipeline(StandardScaler(), LogisticRegression(max_iter=5000)), tasks

@@ -52,7 +52,7 @@ def extract(problems: Problems, dim: int, components: int) -> tuple[np.ndarray, 
             raise RankExhaustedError(k)
         r, p, q = rotations[:, :k], x_loadings[:, :k], y_loadings[:, :k]  # The deflated Y'X is Y'X - q'p.
         for f in np.flatnonzero(gram.trace(0, 1, 2) < 1e-4 * exact_trace):  # The updates have cost digits.
-            deflated = problems.yx(f) - q[f].T @ p[f]
+            deflated = problems.yx(int(f)) - q[f].T @ p[f]
             gram[f] = deflated @ deflated.T
             exact_trace[f] = gram[f].trace()
 

@@ -7,7 +7,6 @@ Arrays run over (folds, outputs, rows) or (folds, outputs, dim + 1), the last be
 """
 
 from collections import defaultdict
-from collections.abc import Callable
 
 import numpy as np
 
@@ -16,26 +15,21 @@ from ...store.reporting import log
 from .models import Linear
 from .moments import Standardised
 from .parallel import blocks
+from .preconditioners import INTERCEPT, inverse_hessian, steps_per_refresh
 from .splits import folds_of, split
 
-TOLERANCE = 2e-5  # on the Newton decrement, about twice the loss still to gain
+TOLERANCE = 1e-4  # on the Newton decrement, about twice the loss still to gain
 MOST_STEPS = 2000
-MOST_SCORES = 10**8 // 2  # rows times classes
+MOST_SCORES = 50_000_000  # rows times classes
 SCORES_PER_BLOCK = 2**24
 FOLDS_PER_BLOCK = 64
-MOST_INVERSE_CELLS = 2**27
-INTERCEPT = 4  # the value of its column
-
-Preconditioner = Callable[[np.ndarray], np.ndarray]
 
 
 def cross_validate(x: np.ndarray, labels: np.ndarray, fold: np.ndarray) -> np.ndarray:
     """The held-out label of each row, (rows,), and -1 for fold -1. `labels` are whole numbers from 0."""
     folds, predicted = folds_of(fold), np.full(len(x), -1)
     classes, codes = _classes(labels)
-    alone = folds
-    if len(folds) > 1:
-        alone = _predict_together(x, codes, fold, folds, predicted)
+    alone = _predict_together(x, codes, fold, folds, predicted) if len(folds) > 1 else folds
     for number in alone:
         train, held = split(fold, number)
         present, own_codes = np.unique(codes[train], return_inverse=True)
@@ -57,7 +51,7 @@ def _classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     classes, codes = np.unique(labels, return_inverse=True)
     if len(labels) * len(classes) > MOST_SCORES:
         raise LexstoreError(
-            f"{len(labels):,} rows times {len(classes):,} classes is over a probe's limit of {MOST_SCORES:,}. "
+            f"{len(labels):,} rows times {len(classes):,} classes is over the limit of {MOST_SCORES:,}. "
             "Use fewer rows, or leave out the rare classes."
         )
     return classes, codes
@@ -121,126 +115,69 @@ def _minimise(
     """
     (rows, dim), folds, classes = x.shape, len(train), codes.max() + 1
     outputs = classes if classes > 2 else 1
-    weights, scores = (
-        np.zeros((folds, outputs, dim + 1), np.float32),
-        np.zeros((folds, outputs, rows), np.float32),
-    )
+    weights, scores = (np.zeros((folds, outputs, size), np.float32) for size in (dim + 1, rows))
     if classes == 1:
         return weights, scores
     targets = (codes == np.arange(classes)[-outputs:, None]).astype(np.float32)
-    mask = train[:, None].astype(np.float32)
-    penalty = np.zeros((folds, 1, dim + 1), np.float32)
+    mask, penalty = train[:, None].astype(np.float32), np.zeros((folds, 1, dim + 1), np.float32)
     penalty[:, 0, :-1] = variances
 
-    probabilities = _probabilities(scores)
-    precondition, due = None, _steps_per_refresh(rows, dim, folds, outputs)
-    direction = last_gradient = np.zeros_like(weights)
-    last_decrement = np.inf
-    gradient = np.empty_like(weights)
+    probabilities, precondition, due = (
+        _probabilities(scores),
+        None,
+        steps_per_refresh(rows, dim, folds, outputs),
+    )
+    direction, last_gradient, last_decrement = np.zeros_like(weights), np.zeros_like(weights), np.inf
     for step in range(1, MOST_STEPS):
         errors = (probabilities - targets) * mask
         gradient = penalty * weights
         gradient[..., :-1] += (errors.reshape(-1, rows) @ x).reshape(folds, outputs, dim)
         gradient[..., -1] += INTERCEPT * errors.sum(2)
         if step % due == 0:
-            precondition = _inverse_hessian(x, (probabilities * (1 - probabilities) * mask).mean(0))
+            precondition = inverse_hessian(x, (probabilities * (1 - probabilities) * mask).mean(0))
             last_decrement = np.inf
         descent = precondition(gradient) if precondition else gradient
         decrement = _dot(gradient, descent)
         if decrement.max() < TOLERANCE:
-            break
+            return weights, scores
         momentum = np.maximum((decrement - _dot(last_gradient, descent)) / last_decrement, 0)  # Polak-Ribière
-        direction = momentum * direction - descent
-        last_gradient, last_decrement = gradient, np.maximum(decrement, 1e-20)
+        direction = (momentum * direction - descent) * (decrement >= TOLERANCE / 100)
+        last_gradient, last_decrement = gradient, np.maximum(decrement, TOLERANCE / 100)
 
         change = (x @ direction.reshape(-1, dim + 1)[:, :-1].T).T.reshape(scores.shape)
         change = np.add(change, INTERCEPT * direction[..., -1:], order="C")
-        masked, penalised = change * mask, penalty * direction
-        bend = _dot(penalised, direction) + 1e-30
-        slope = start = _dot(gradient, direction)
-        offset = _dot(penalised, weights) - _dot(masked, targets[None].repeat(folds, 0))
-        length = np.zeros_like(slope)
-        low, high = np.full_like(slope, -np.inf), np.full_like(slope, np.inf)
-        moved = scores
-        for _ in range(20):
-            weighted = probabilities * masked
-            mean = weighted.sum(1) if outputs > 1 else weighted
-            curvature = np.maximum(_dot(weighted, masked) - _dot(mean, mean), 0) + bend
-            low, high = np.where(slope <= 0, length, low), np.where(slope > 0, length, high)
-            length = length - slope / curvature
-            length = np.where((length < low) | (length > high), (low + high) / 2, length)
-            moved = scores + length * change
-            probabilities = _probabilities(moved)
-            slope = _dot(probabilities - targets, masked) + _dot(penalised, weights) + length * bend
-            if ((np.abs(slope) <= 0.1 * np.abs(start)) | (decrement < TOLERANCE)).all():
-                break
-        scores = moved
+        slope, bend = _dot(gradient, direction), _dot(penalty * direction, direction)
+        length, scores, probabilities = _line_search(scores, probabilities, change, mask, slope, bend)
         weights += length * direction
-    else:
-        log.warning("a probe had not converged after %d steps, so its accuracy is approximate", MOST_STEPS)
+    log.warning("a probe had not converged after %d steps, so its accuracy is approximate", MOST_STEPS)
     return weights, scores
 
 
-def _steps_per_refresh(rows: int, dim: int, folds: int, outputs: int) -> int:
-    """As many steps as cost what one preconditioner does, so that neither can waste over half the time."""
-    side = min(rows, dim)
-    refresh = min(outputs, 3) * rows * dim * side + outputs * 8 * side**3
-    step = 4 * rows * dim * (folds * outputs + 8) + 2 * 10**7
-    return 1 + refresh // step
+def _line_search(
+    scores: np.ndarray,
+    start: np.ndarray,
+    change: np.ndarray,
+    mask: np.ndarray,
+    slope: np.ndarray,
+    bend: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How much of `change` each fold should add to its scores, and the scores and probabilities after it.
 
-
-def _inverse_hessian(x: np.ndarray, curvatures: np.ndarray) -> Preconditioner:
-    """Multiplication by each output's `(I + X' diag(curvature) X)⁻¹`. `curvatures` is (outputs, rows)."""
-    outputs, size = len(curvatures), x.shape[1] + 1
-    if outputs * size * min(size, len(x)) > MOST_INVERSE_CELLS:
-        curvatures = curvatures.mean(0, keepdims=True)
-    factors = [_inverse_factor(x, curvature) for curvature in curvatures]
-
-    def precondition(gradient: np.ndarray) -> np.ndarray:
-        descent = np.empty_like(gradient)
-        for output in range(outputs):
-            factor, g = factors[output % len(factors)], gradient[:, output]
-            product = (g @ factor.T) @ factor
-            descent[:, output] = product if len(factor) == size else g - product
-        # Adding one vector to every class changes no probability, so the optimum has no part of that kind.
-        return descent - descent.mean(1, keepdims=True) if outputs > 1 else descent
-
-    return precondition
-
-
-def _inverse_factor(x: np.ndarray, curvature: np.ndarray) -> np.ndarray:
-    """F such that the inverse is F'F if F is square, and I - F'F (Woodbury's identity) if it is wide."""
-    rows, size = np.flatnonzero(curvature > 1e-4), x.shape[1] + 1
-
-    def weighted(chosen: np.ndarray) -> np.ndarray:
-        part = np.empty((len(chosen), size), np.float32)
-        part[:, :-1], part[:, -1] = x[chosen], INTERCEPT
-        part *= np.sqrt(curvature[chosen, None])
-        return part
-
-    if len(rows) < size:
-        part = weighted(rows)
-        return _inverse_root(part @ part.T) @ part
-    gram = np.zeros((size, size), np.float32)
-    for block in blocks(len(rows), size):
-        part = weighted(rows[block])
-        gram += part.T @ part
-    return _inverse_root(gram)
-
-
-def _inverse_root(gram: np.ndarray) -> np.ndarray:
-    """The inverse of the Cholesky factor of `I + gram`, which it overwrites."""
-    gram[np.diag_indices(len(gram))] += 1 + 1e-6 * gram.trace()  # The margin outweighs float32's rounding.
-    return _invert(gram)
-
-
-def _invert(matrix: np.ndarray) -> np.ndarray:
-    """L⁻¹ where LL' is `matrix`, by halves: NumPy has no triangular solver, and products are far faster."""
-    if len(matrix) <= 48:
-        return np.linalg.inv(np.linalg.cholesky(matrix))
-    half, root = len(matrix) // 2, np.zeros_like(matrix)
-    root[:half, :half] = top = _invert(matrix[:half, :half])
-    below = matrix[half:, :half] @ top.T
-    root[half:, half:] = bottom = _invert(matrix[half:, half:] - below @ below.T)
-    root[half:, :half] = -bottom @ (below @ top)
-    return root
+    `start` is the probabilities before it, `slope` the loss's derivative there, and `bend` the penalty's
+    second derivative. This is Newton's method, which bisects when it would leave the minimum's bracket.
+    """
+    masked, moved, probabilities, derivative = change * mask, scores, start, slope
+    length, low, high = (np.full_like(slope, value) for value in (0, -np.inf, np.inf))
+    for _ in range(20):
+        weighted = probabilities * masked
+        mean = weighted.sum(1) if scores.shape[1] > 1 else weighted
+        curvature = np.maximum(_dot(weighted, masked) - _dot(mean, mean), 0) + bend + 1e-20
+        low, high = np.where(derivative <= 0, length, low), np.where(derivative > 0, length, high)
+        length = length - derivative / curvature
+        length = np.where((length < low) | (length > high), (low + high) / 2, length)
+        moved = scores + length * change
+        probabilities = _probabilities(moved)
+        derivative = slope + _dot(probabilities - start, masked) + length * bend
+        if (np.abs(derivative) <= 0.1 * np.abs(slope)).all():
+            break
+    return length, moved, probabilities

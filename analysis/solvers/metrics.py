@@ -6,7 +6,7 @@ A value that is undefined, such as a correlation with a constant, is NaN; `defin
 import numpy as np
 
 from .moments import reciprocal
-from .parallel import blocks, each
+from .parallel import CACHED_CELLS, blocks, each
 
 TIED_COSINE = 1e-12  # closer than this, two cosines differ only by rounding
 
@@ -29,7 +29,7 @@ def explained_variance(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
 def row_spearman(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Spearman's correlation across each row, (rows,). Ties get their average rank."""
     rho = np.empty(len(a))
-    for block in blocks(*a.shape):
+    for block in blocks(len(a), a.shape[1], CACHED_CELLS):
         u, v = _Order(a[block]).ranks(), _Order(b[block]).ranks()
         rho[block] = _ratio(np.vecdot(u, v), np.sqrt(np.vecdot(u, u) * np.vecdot(v, v)))
     return rho
@@ -57,23 +57,26 @@ def training_means(y: np.ndarray, fold: np.ndarray) -> np.ndarray:
     return means[fold + 1]
 
 
-def retrieval_ranks(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
+def retrieval_ranks(predicted: np.ndarray, gold: np.ndarray, top: int | None = None) -> np.ndarray:
     """Rank of each row's own gold vector among all of them, by cosine with its prediction, from 1.
 
     A tie shares the better rank. A prediction of all zeros points nowhere, and ranks last.
+    With `top`, every rank past it is given as `top + 1`, which spares most comparisons among many rows.
     """
-    predicted, gold = _unit_rows(predicted), _unit_rows(gold)
+    predicted, gold, top = _unit_rows(predicted), _unit_rows(gold), top or len(gold)
     own = np.vecdot(predicted, gold)[:, None] + TIED_COSINE
+    ranks = np.where(predicted.any(1), 1, len(gold))
 
-    def nearer(rows: slice) -> np.ndarray:
-        counts = np.zeros(len(own[rows]), np.int64)
+    def count_nearer(block: slice) -> None:
+        rows = np.arange(*block.indices(len(gold)))
         for tile in blocks(len(gold), 1, 512):  # small enough to be counted while in the cache
-            beaten = np.packbits(predicted[rows] @ gold[tile].T > own[rows], axis=1)
-            counts += np.bitwise_count(beaten).sum(1, dtype=np.uint16)
-        return counts
+            if not len(rows := rows[ranks[rows] <= top]):
+                break
+            nearer = np.packbits(predicted[rows] @ gold[tile].T > own[rows], axis=1)
+            ranks[rows] += np.bitwise_count(nearer).sum(1, dtype=np.uint16)
 
-    ranks = 1 + np.concatenate(each(nearer, blocks(len(gold), 1, 256)))
-    return np.where(predicted.any(1), ranks, len(gold))
+    each(count_nearer, blocks(len(gold), 1, 512))
+    return np.minimum(ranks, top + 1)
 
 
 def average_precision(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
@@ -82,7 +85,7 @@ def average_precision(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
     Tied predictions are retrieved together, as in scikit-learn. A row with nothing relevant is NaN.
     """
     precision = np.empty(len(gold))
-    for block in blocks(*gold.shape):
+    for block in blocks(len(gold), gold.shape[1], CACHED_CELLS):
         order = _Order(-predicted[block])
         relevant = order.sort(gold[block] > 0)
         found = np.take_along_axis(relevant.cumsum(1), order.last, 1)
@@ -99,7 +102,7 @@ def weighted_spearman(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> np.n
     """
     rho, influence = spearman_influence(a, b)
     shifts = np.empty((len(weights), len(rho)))
-    for block in blocks(*weights.shape, cells=2**18):
+    for block in blocks(len(weights), weights.shape[1], CACHED_CELLS):
         counts = weights[block].astype(np.float64)
         shifts[block] = counts @ influence / counts.sum(1, keepdims=True)
     inside = np.clip(rho, -1 + 1e-9, 1 - 1e-9)
@@ -113,7 +116,7 @@ def spearman_influence(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.nda
     """
     rows, features = a.shape
     rho, influence = np.empty(features), np.empty((features, rows))
-    for block in blocks(features, rows):
+    for block in blocks(features, rows, CACHED_CELLS):
         first, second = _Order(a.T[block]), _Order(b.T[block])
         u, v = first.ranks() / rows, second.ranks() / rows
         uu, vv, uv = ((p * q).mean(1, keepdims=True) for p, q in ((u, u), (v, v), (u, v)))

@@ -13,11 +13,11 @@ UNITS = 256
 BATCH = 64
 RATE = 2e-3
 INPUT_DROPOUT, HIDDEN_DROPOUT = 0.3, 0.3
-AVERAGING = 0.5
 VALIDATION_SHARE = 0.1
 MOST_VALIDATION_ROWS = 4000
 ROWS_PER_CHECK = 512, 16384  # an epoch, within these bounds
-PATIENCE, MOST_CHECKS = 6, 100
+MOST_CHECKS = 100
+LEAST_GAIN, PATIENCE = 0.002, 6  # Stop after this many checks in a row that each gain less than that share.
 
 
 def cross_validate(
@@ -39,16 +39,21 @@ def _fit(x: np.ndarray, y: np.ndarray, rows: np.ndarray, groups: np.ndarray | No
     apart = validation_mask(groups_of(groups, rows), share, rng)
     x_apart, y_apart = xs.values[apart], ys.values[apart]
 
-    best, least, waited = None, np.inf, 0
-    for layers in _train(xs.values, ys.values, np.flatnonzero(~apart), rng):
+    def error(layers: list[np.ndarray]) -> float:
         first, bias, second, intercept = layers
-        error = np.square(np.maximum(x_apart @ first + bias, 0) @ second + intercept - y_apart).mean()
-        waited = 0 if error < 0.998 * least else waited + 1
-        if error < least:
-            best, least = [layer.astype(np.float64) for layer in layers], error
+        return np.square(np.maximum(x_apart @ first + bias, 0) @ second + intercept - y_apart).mean()
+
+    checkpoints = _train(xs.values, ys.values, np.flatnonzero(~apart), rng)
+    best = next(checkpoints)
+    least, waited = error(best), 0
+    for layers in checkpoints:
+        latest = error(layers)
+        waited = 0 if latest < (1 - LEAST_GAIN) * least else waited + 1
+        if latest < least:
+            best, least = layers, latest
         if waited == PATIENCE:
             break
-    first, bias, second, intercept = best
+    first, bias, second, intercept = (layer.astype(np.float64) for layer in best)
     first, y_unit = first * xs.scale[:, None], reciprocal(ys.scale)
     return Network(intercept * y_unit + ys.mean, first, bias - xs.mean @ first, second * y_unit)
 
@@ -92,4 +97,4 @@ def _train(
             weights -= (
                 RATE * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step) * momentum / (np.sqrt(variance) + 1e-8)
             )
-        average += (1 - AVERAGING) * (weights - average)
+        average = (average + weights) / 2

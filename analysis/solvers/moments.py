@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .parallel import blocks
+from .parallel import CACHED_CELLS, blocks
 
 # A training fold's scatter is the total's less the held-out rows'. Where less than this share of
 # a column's is left, the subtraction has lost too many digits, and the fold is summed afresh.
@@ -19,7 +19,7 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
 def column_means(a: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The means of `a[rows]`. Summed about the first row, so that a constant column's is exact."""
     first = a[rows[0]].astype(np.float64)
-    total = sum((a[rows[block]] - first).sum(0) for block in blocks(len(rows), a.shape[1]))
+    total = sum((a[rows[block]] - first).sum(0) for block in blocks(len(rows), a.shape[1], CACHED_CELLS))
     return first + total / len(rows)
 
 
@@ -36,7 +36,7 @@ class Standardised:
         """`a[rows]`, standardised."""
         mean, squares = column_means(a, rows), np.zeros(a.shape[1])
         values = np.empty((len(rows), a.shape[1]), dtype)
-        for block in blocks(*values.shape):
+        for block in blocks(len(rows), a.shape[1], CACHED_CELLS):
             values[block] = centred = a[rows[block]] - mean
             squares += np.einsum("ij,ij->j", centred, centred)
         scale = reciprocal(np.sqrt(squares / len(rows)))

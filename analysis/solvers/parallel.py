@@ -12,7 +12,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORKING_BYTES = 2 * 10**9
-BLOCK_CELLS = 2**21
+BLOCK_CELLS = 2**21  # enough for matrix products to run at full speed
+CACHED_CELLS = 2**16  # few enough to stay in the cache between elementwise steps
 
 
 @cache

@@ -148,16 +148,17 @@ def _fit_alone(
         x_mean, y_mean, scale = xs.mean, ys.mean, xs.scale
         yx = _fewer_rows(ys.values.T) @ xs.values
         xx, xy = [xs.values.T, xs.values], [xs.values.T, y[train] - y_mean]
-    products = (partial(reduce, np.matmul, factors) for factors in (xx, [yx.T], [yx]))
+    times_xx, times_xy, times_yx = (partial(reduce, np.matmul, factors) for factors in (xx, [yx.T], [yx]))
     variance = np.array([len(train) * np.count_nonzero(scale)])
-    rotations = extract(Problems(*products, lambda _: yx, variance), len(scale), components)[0][0]
+    problem = Problems(times_xx, times_xy, times_yx, lambda _: yx, variance)
+    rotations = extract(problem, len(scale), components)[0][0]
     scores = Linear.through(x_mean, np.zeros(components), (rotations * scale).T)
     return _Components(scores, reduce(np.matmul, xy, rotations), y_mean)
 
 
 def _fewer_rows(a: np.ndarray) -> np.ndarray:
     """A matrix with the same A'A and no more rows than columns. Rotating Y leaves the components alone."""
-    return np.linalg.qr(a, mode="r") if len(a) > a.shape[1] else np.ascontiguousarray(a)
+    return np.ascontiguousarray(np.linalg.qr(a, mode="r") if len(a) > a.shape[1] else a)
 
 
 def _check_count(components: Sequence[int], training_rows: int, dim: int) -> None:

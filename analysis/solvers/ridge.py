@@ -8,7 +8,6 @@ from .penalties import PENALTIES, best_penalty, dual_weights
 from .splits import groups_of, held_out, validation_mask
 
 MOST_LEFT_OUT = 5000  # With more training rows than this, one inner split settles the penalty as well.
-MOST_FOLDS = 2000  # Each costs an eigendecomposition.
 VALIDATION_SHARE = 0.2
 
 
@@ -80,6 +79,7 @@ def _validated_penalty(inner: Moments, validation: Moments, penalties: np.ndarra
     def error(penalty: float) -> float:
         weights = axes @ (projected / (eigenvalues + penalty)[:, None])
         bias = (validation.x_mean - inner.x_mean) @ weights - (validation.y_mean - inner.y_mean)
-        return np.vdot(weights, validation.xx @ weights - 2 * validation.xy) + validation.count * bias @ bias
+        spread = np.vdot(weights, validation.xx @ weights - 2 * validation.xy)  # less the constant Y'Y
+        return float(spread + validation.count * bias @ bias)
 
     return min(penalties, key=error)

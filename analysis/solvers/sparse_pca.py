@@ -1,7 +1,7 @@
 """Sparse PCA of the targets, as Proietti et al. (2024) apply it: as many components as features.
 
 With that many, the penalty drives each component onto one feature or a few, so the reduction mostly centres
-the columns and reorders them. Here they are put back in the features' order, which lines them up across folds.
+the columns and reorders them. Here they keep the features' order, which lines them up across folds.
 """
 
 from dataclasses import dataclass

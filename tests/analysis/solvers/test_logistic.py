@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from lexstore.analysis.solvers import logistic
+from lexstore.analysis.solvers import logistic, preconditioners
 from lexstore.store.errors import LexstoreError
 
 
@@ -68,6 +68,14 @@ def test_columns_that_are_constant_or_extreme_in_one_fold_change_no_other(proble
     x[0, 1], x[1, 2], x[2, 3] = 3, 1e8, 300 * x[:, 3].std()
     labels, fold = classes_of(y, 2), np.arange(200) % 4
     assert_array_equal(logistic.cross_validate(x, labels, fold), fold_by_fold(converged(), x, labels, fold))
+
+
+def test_classes_may_share_one_preconditioner(problem, monkeypatch):
+    monkeypatch.setattr(preconditioners, "MOST_INVERSE_CELLS", 0)
+    x, y = problem(200, 10, 1)
+    labels = classes_of(y, 5)
+    expected = converged().fit(x.astype(float), labels).decision_function(x.astype(float))
+    assert_allclose(logistic.fit(x, labels).predict(x), expected, rtol=0, atol=0.03)
 
 
 def test_one_class_and_too_many_are_refused():

@@ -63,6 +63,7 @@ def test_retrieval_ranks_are_those_of_the_whole_cosine_matrix():
     predicted, gold = noisy(1100, 6)
     expected = rankdata(-cosine_similarity(predicted, gold), "min", axis=1).diagonal()
     assert_array_equal(metrics.retrieval_ranks(predicted, gold), expected)
+    assert_array_equal(metrics.retrieval_ranks(predicted, gold, top=10), expected.clip(max=11))
 
 
 def test_equal_and_parallel_gold_rows_share_the_better_rank():

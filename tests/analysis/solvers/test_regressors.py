@@ -153,7 +153,7 @@ def test_an_inner_split_takes_whole_groups_and_leaves_some(sizes, seed):
 
 def test_the_solvers_load_neither_scipy_nor_scikit_learn():
     program = (
-        "import sys; from lexstore.analysis.solvers import kernel, logistic, metrics, mlp, pls, ridge, sparse_pca;"
-        "print({'scipy', 'sklearn'} & set(sys.modules))"
+        "from lexstore.analysis.solvers import kernel, logistic, metrics, mlp, pls, ridge, sparse_pca;"
+        "import sys; print({'scipy', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
