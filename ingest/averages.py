@@ -45,6 +45,7 @@ def average_tokens(db: Connection, space: str, source: str, rows: Rows, *, repla
            ORDER BY ALL""",
         rows=table,
     )
+    digest = db.snapshot.table('SELECT bit_xor(hash(word, token_id)) FROM "$rows"', rows=table)[0][0]
     lookup = Lookup(db.snapshot, table, ["token_id"], rows)
     if not len(kept := np.flatnonzero(lookup.kept(selections))):
         raise LexstoreError("none of the rows has a word and a vector.")
@@ -55,7 +56,7 @@ def average_tokens(db: Connection, space: str, source: str, rows: Rows, *, repla
     made_with = {
         key: value for key, value in stored.space.made_with.items() if key != "deepest" or "@" not in source
     }
-    settings = stored.space.settings | {"from": stored.space.name}
+    settings = stored.space.settings | {"from": stored.space.name, "rows": str(digest)}
     new = changed(
         stored.space,
         name=space,
@@ -70,10 +71,9 @@ def average_tokens(db: Connection, space: str, source: str, rows: Rows, *, repla
             means = Means(word - first, 1 / counts[word], stop - first)
             begin, end = np.searchsorted(word, [first, stop])
             for block in np.array_split(np.arange(begin, end), 1 + (end - begin) // BLOCK_ROWS):
-                mask = np.zeros(len(table), bool)
-                mask[kept[block]] = True
                 means.add(
-                    block, ((layer, lookup.vectors(selection, mask)) for layer, selection in layers.items())
+                    block,
+                    ((layer, lookup.vectors(selection, kept[block])) for layer, selection in layers.items()),
                 )
             writer.add_words(pa.array(coded.dictionary[first:stop]), means.layers, counts[first:stop])
     return Result.of(

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from ..store.commit import Commit, claim
 from ..store.errors import LexstoreError
+from ..store.indexes import ranges
 from ..store.references import release, set_aside
-from ..store.segments import ranges
 from .readers.sentences import Sentence
 
 BATCH_SENTENCES = 8_192

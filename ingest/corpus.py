@@ -6,18 +6,17 @@ from pathlib import Path
 
 from ..query.connection import Rows
 from ..query.results import Result
-from ..store.catalog import Store, exists
-from ..store.commit import claim, committing
+from ..store.catalog import Store
+from ..store.commit import check_name, committing
 from ..store.reporting import Advance, progress
-from ..store.snapshot import Snapshot
 from .contexts import draw_contexts
 from .corpora import Sources, add_corpus
 from .readers.conllu import is_conllu, read_conllu
 from .readers.files import lines
-from .readers.running_text import total_bytes
+from .readers.running_text import Files, paths_of, total_bytes
 from .readers.sentences import Sentence, check_limits
 from .readers.words import word_spans
-from .word_types import Files, paths_of, report_absent, words_in
+from .word_types import report_absent, words_in
 
 
 def ingest_corpus(
@@ -39,7 +38,7 @@ def ingest_corpus(
     """
     paths = paths_of(files)
     size = total_bytes(paths)
-    claim(Snapshot(store) if exists(store) else None, "corpus", name, replace)
+    check_name(store, "corpus", name, replace)
     drawn = None if words is None else _drawn(paths, words_in(store, words), contexts, seed)
     with progress("Reading", size) as advance, committing(store) as commit:
         sources = drawn if drawn is not None else ((path.name, _sentences(path, advance)) for path in paths)

@@ -1,6 +1,5 @@
 """`ingest types`: a vector for each word, as the mean over its contexts."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -13,8 +12,8 @@ from ..query.keys import Keys, keys_table
 from ..query.results import Result, find_column
 from ..store.catalog import Store
 from ..store.errors import LexstoreError, listing
+from ..store.indexes import ranges
 from ..store.reporting import log
-from ..store.segments import ranges
 from ..store.spaces import continued, growing
 from ..store.vectors import StoredSpace
 from .averages import average_tokens
@@ -24,9 +23,8 @@ from .encoding.jobs import SENTENCE_COST, TypeJob
 from .encoding.recipe import Options, Recipe, existing, recipe_for
 from .encoding.running import run_jobs
 from .readers.files import byte_blocks
+from .readers.running_text import Files, paths_of
 from .tokens import announce, planned
-
-Files = str | Path | Sequence[str | Path]
 
 MOST_JOB_BYTES = 1 << 27  # of the sums that a job holds
 
@@ -52,7 +50,7 @@ def ingest_types(
     it encodes. Calling it again adds the words that the space lacks. `options` are those of `ingest_tokens`.
     With `from_space`, it averages that space's vectors over `rows`, which have `word` and `token_id`.
     """
-    paths = paths_of(files)
+    paths = paths_of(files) if files else []
     if from_space and rows is not None and not (model or paths or dry_run) and words is None:
         return average_tokens(connect(store), space, from_space, rows, replace=replace)
     if not (model and paths) or words is None or from_space or rows is not None:
@@ -80,10 +78,6 @@ def ingest_types(
     counts = {"encoded": len(plan.words), "reused": reused, "without_contexts": len(plan.absent)}
     times = {"seconds": tally.seconds, "load_seconds": tally.load_seconds}
     return Result.of([{"space": space, **counts, "contexts": plan.contexts, **times}])
-
-
-def paths_of(files: Files) -> list[Path]:
-    return [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
 
 
 def words_in(store: Store, rows: Rows) -> list[str]:

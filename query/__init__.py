@@ -1,6 +1,9 @@
 """Reads a store: SQL, vectors for rows, neighbours and exports."""
 
 from .connection import Connection, connect, sql
+from .extraction import get
+from .inventory import ls, show
+from .neighbours import near
 from .results import Result
 
-__all__ = ["Connection", "Result", "connect", "sql"]
+__all__ = ["Connection", "Result", "connect", "get", "ls", "near", "show", "sql"]

@@ -2,30 +2,45 @@
 
 import shlex
 from collections.abc import Sequence
+from os.path import relpath
+from pathlib import Path
 
 from ..store.catalog import folder_of
 from ..store.vectors import StoredSpace
 
 
+def folder_record(model: str, store: Path) -> dict[str, str]:
+    """A local model's entry in `made_with`: the way to it from the store, which holds no absolute path."""
+    same_drive = Path(model).drive == store.drive
+    return {"folder": Path(relpath(model, store.resolve())).as_posix() if same_drive else Path(model).name}
+
+
 def model_of(stored: StoredSpace) -> str:
-    """The MODEL that made a space. A local folder is recorded by the way to it from the store."""
+    """The MODEL that made a space."""
     way = stored.space.made_with.get("folder")
     return str((stored.snapshot.folder.resolve() / way).resolve()) if way else stored.space.model
 
 
-def encoding_command(stored: StoredSpace, what: Sequence[str]) -> str:
-    """The `ingest tokens` that extends a space with its own settings. `what` names the tokens."""
-    space, folder = stored.space, stored.snapshot.folder
-    words = ["lexstore", *(() if folder == folder_of(None) else ("-s", str(folder)))]
-    if "pool" not in space.settings:
-        return shlex.join(
-            [*words, "ingest", "vectors", space.name, "FILE", "--corpus", "CORPUS", "--replace"]
-        )
-    words += ["ingest", "tokens", space.name, "--model", model_of(stored), *what]
+def program(folder: Path) -> list[str]:
+    """The words that begin a command on this store."""
+    return ["lexstore", *(() if folder == folder_of(None) else ("-s", str(folder)))]
+
+
+def model_options(stored: StoredSpace) -> list[str]:
+    """The options that encode as a space was encoded."""
+    space, words = stored.space, ["--model", model_of(stored)]
     if len(space.layers) <= space.depth:
         words += ["--layers", ",".join(map(str, space.layers))]
     if space.settings["pool"] != "mean":
         words += ["--pool", space.settings["pool"]]
-    if space.settings["bos"] is False:
-        words += ["--no-bos"]
-    return shlex.join(words)
+    return words if space.settings["bos"] else [*words, "--no-bos"]
+
+
+def encoding_command(stored: StoredSpace, what: Sequence[str]) -> str:
+    """The ingest that extends a token space. `what` names the tokens."""
+    name = stored.space.name
+    if "pool" in stored.space.settings:
+        words = ["tokens", name, *model_options(stored), *what]
+    else:
+        words = ["vectors", name, "FILE", "--corpus", "CORPUS", "--replace"]
+    return shlex.join([*program(stored.snapshot.folder), "ingest", *words])

@@ -15,7 +15,7 @@ from ..store.catalog import Store, folder_of, identifier, sql_errors
 from ..store.chunks import DamagedChunkError
 from ..store.errors import LexstoreError, nearest
 from ..store.snapshot import Snapshot
-from .keys import Key, key_columns, keys_table
+from .keys import Key, keys_table
 from .lookup import Lookup
 from .results import Result
 from .selections import Combine, select_one
@@ -142,7 +142,7 @@ class Connection:
         A row without a vector is an `error`, or is left out (`skip`), or is filled with `nan`.
         """
         table = self.rows(rows)
-        lookup = Lookup(self.snapshot, table, key_columns(table, key), rows)
+        lookup = Lookup(self.snapshot, table, key, rows)
         selection = select_one(self.snapshot, space, combine)
         return lookup.vectors(selection, lookup.kept([selection], missing))
 

@@ -21,6 +21,7 @@ from ..store.errors import LexstoreError
 if TYPE_CHECKING:
     from .results import Result
 
+VECTOR_FILES = (".npy", ".h5", ".vec", ".bin")
 PICTURES = (".png", ".pdf", ".svg")
 XLSX_ROWS, XLSX_COLUMNS, XLSX_CELL = 1_048_575, 16_384, 32_767
 BATCH_ROWS = 1_024

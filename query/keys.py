@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,11 @@ class Keys:
     @property
     def are_tokens(self) -> bool:
         return self.members.type == pa.int64()
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each row's members begin."""
+        return np.cumsum(self.sizes) - self.sizes
 
     @property
     def row_of_member(self) -> np.ndarray:

@@ -10,11 +10,12 @@ import pyarrow as pa
 import xxhash
 
 from ..store.errors import LexstoreError, check_choice, listing
+from ..store.indexes import ranges, scramble
 from ..store.reporting import log
 from ..store.snapshot import Snapshot
 from ..store.vectors import NOT_ENCODED, StoredSpace
 from .commands import encoding_command
-from .keys import Keys, token_column
+from .keys import Key, Keys, key_columns, token_column
 from .selections import Part, Selection
 
 LIST_BLOCK = 16_384  # members of lists that are read at once
@@ -26,11 +27,9 @@ class Lookup:
     `source` is the ROWS that the table came from, to quote in a remedy.
     """
 
-    def __init__(
-        self, snapshot: Snapshot, table: pa.Table, columns: Sequence[str], source: object = None
-    ) -> None:
+    def __init__(self, snapshot: Snapshot, table: pa.Table, key: Key = None, source: object = None) -> None:
         self.snapshot, self.rows, self.source = snapshot, len(table), source
-        self.keys = [Keys.of(table, name) for name in columns]
+        self.keys = [Keys.of(table, name) for name in key_columns(table, key)]
         self._slots: dict[tuple[str, str], np.ndarray] = {}
 
     def slots(self, keys: Keys, stored: StoredSpace | None) -> np.ndarray:
@@ -107,8 +106,9 @@ class Lookup:
                 cause += f" (nearest to {words[0]!r}: {', '.join(close)})"
         return cause
 
-    def vectors(self, selection: Selection, kept: np.ndarray) -> np.ndarray:
-        """(kept rows, dim): each key's parts, side by side. A row without a vector is NaN throughout."""
+    def vectors(self, selection: Selection, rows: np.ndarray) -> np.ndarray:
+        """(rows, dim) for a mask or for indexes: each key's parts side by side, or NaN throughout."""
+        kept = np.flatnonzero(rows) if rows.dtype == bool else rows
         blocks = [self._of_part(keys, part, kept) for keys in self.keys for part in selection.parts]
         if len(blocks) == 1:
             return blocks[0]
@@ -118,10 +118,9 @@ class Lookup:
 
     def _of_part(self, keys: Keys, part: Part, kept: np.ndarray) -> np.ndarray:
         slots, sizes = self.slots(keys, part.stored), keys.sizes[kept]
-        if len(sizes) < self.rows:
-            slots = slots[np.repeat(kept, keys.sizes)]
         if (sizes == 1).all():
-            return part_vectors(part, slots)
+            return part_vectors(part, slots[keys.starts[kept]])
+        slots = slots[ranges(keys.starts[kept], sizes)]
         # Lists repeat their members (a verb's fillers), so read a block's distinct ones and sum by a product.
         from scipy.sparse import csr_array
 
@@ -155,6 +154,19 @@ def part_vectors(part: Part, slots: np.ndarray) -> np.ndarray:
     return total
 
 
+def centre(selection: Selection) -> np.ndarray:
+    """The mean of all the vectors that each part's space holds, (dim,)."""
+    means = []
+    for part in selection.parts:
+        if part.stored is None:
+            means.append(np.full(part.random_dim, 0.5))
+        else:
+            slots = part.stored.live_slots()
+            blocks = np.array_split(slots, 1 + len(slots) // LIST_BLOCK)
+            means.append(sum(part_vectors(part, block).sum(0, np.float64) for block in blocks) / len(slots))
+    return np.concatenate(means).astype(np.float32)
+
+
 def _seeds(keys: Keys) -> np.ndarray:
     if keys.are_tokens:
         return keys.members.to_numpy()
@@ -162,13 +174,6 @@ def _seeds(keys: Keys) -> np.ndarray:
         xxhash.xxh3_64_intdigest(normalize("NFC", word).encode()) >> 1 for word in keys.members.to_pylist()
     ]
     return np.array(hashes, np.int64)
-
-
-def scramble(state: np.ndarray) -> np.ndarray:
-    """The output function of SplitMix64: uint64 in, well-mixed uint64 out."""
-    state = (state ^ (state >> 30)) * 0xBF58476D1CE4E5B9
-    state = (state ^ (state >> 27)) * 0x94D049BB133111EB
-    return state ^ (state >> 31)
 
 
 def _uniform(seeds: np.ndarray, dim: int) -> np.ndarray:

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from .catalog import CATALOG, OWN_TABLES, Catalog, Kind, Store, folder_of, identifier, sql_errors
+from .catalog import CATALOG, OWN_TABLES, Catalog, Kind, Store, exists, folder_of, identifier, sql_errors
 from .chunks import delete_segments, sync
 from .errors import LexstoreError
 from .locks import COMMIT, locked
+from .snapshot import Snapshot
 
 LONGEST_NAME = 200
 
@@ -33,6 +34,11 @@ def claim(catalog: Catalog | None, kind: Kind, name: str, replace: bool) -> bool
     if found and not replace:
         raise LexstoreError(f"{found[0]} '{found[1]}' exists already. Choose another name, or add --replace.")
     return found is not None
+
+
+def check_name(store: Store, kind: Kind, name: str, replace: bool) -> None:
+    """`claim`, ahead of long work whose commit would be refused."""
+    claim(Snapshot(store) if exists(store) else None, kind, name, replace)
 
 
 class Commit(Catalog):

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from .chunks import Chunk, ChunkWriter, sync
 from .commit import Commit
+from .indexes import ranges
 
 LARGE_BYTES = 1 << 26
 WRITERS = 8
@@ -88,11 +89,6 @@ def token_runs(token_ids: np.ndarray, rows: np.ndarray) -> pa.Table:
     lengths = np.diff(starts, append=len(rows))
     row = pa.array(rows[starts], mask=rows[starts] < 0)
     return pa.table({"token_id": token_ids[starts], "length": lengths, "row": row})
-
-
-def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """`range(start, start + length)` for each pair, joined."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
 def drop_tokens(commit: Commit, token_ids: np.ndarray, segments: Sequence[str]) -> None:

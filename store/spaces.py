@@ -68,7 +68,8 @@ class SpaceWriter:
     """
 
     def __init__(self, folder: Path, space: Space, base: StoredSpace | None, *, draft: bool) -> None:
-        self.folder, self.space, self.base = folder, space, base
+        self.folder, self.base = folder, base
+        self.space = changed(space, made_with=base.space.made_with | space.made_with) if base else space
         self.lock = lock_of(space.name)
         self._owner = base.owner if base else os.urandom(8).hex()
         self._draft = draft

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from .chunks import Chunk, widen
-from .segments import ranges
+from .indexes import ranges
 
 if TYPE_CHECKING:
     from .snapshot import Snapshot
@@ -133,6 +133,11 @@ class StoredSpace:
         query = 'SELECT word, count, slot FROM keys SEMI JOIN "$asked" USING (slot) ORDER BY slot'
         return self._keys("words", query, asked=pa.table({"slot": slots}))
 
+    def words_at(self, slots: np.ndarray) -> pa.Array:
+        """The word at each of `slots`."""
+        found = self.words(slots)
+        return found["word"].take(np.searchsorted(found["slot"].to_numpy(), slots)).combine_chunks()
+
     def live_slots(self) -> np.ndarray:
         """The slots that a key points to, in order. Repairs and removals leave others behind."""
         if self.space.kind == "token":
@@ -151,7 +156,7 @@ class StoredSpace:
             self._mapped[layer, segment] = self.chunks[layer][segment].read(self.snapshot.folder)
         return self._mapped[layer, segment]
 
-    def _blocks(self, layer: int, slots: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, slice]]:
+    def blocks(self, layer: int, slots: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, slice]]:
         """Cut sorted slots into cache-sized blocks: a mapped chunk, rows of it, and their place in `slots`."""
         bounds = np.searchsorted(slots, self.offsets).tolist()
         step = max(1, BLOCK_VALUES // max(self.dim(layer), 1))
@@ -173,7 +178,7 @@ class StoredSpace:
                 block = array[rows[0] : rows[-1] + 1] if whole else array.take(rows, axis=0)
                 use(place, block if block.dtype == np.float32 else widen(block, scratch[: len(rows)]))
 
-        blocks = list(self._blocks(layer, slots))
+        blocks = list(self.blocks(layer, slots))
         threads = min(CORES, len(slots) * self.dim(layer) // (32 * BLOCK_VALUES), len(blocks))
         if threads > 1:
             with ThreadPoolExecutor(threads) as pool:

@@ -16,6 +16,7 @@ from .downloads import fetch
 from .ewt import EWT
 from .norms import ANIMACY, SIMLEX, WARRINER
 from .stimuli import ALTERNATION, CAUSATIVE, DTFIT, OBJECT_ANIMACY
+from .study_views import add_study_views
 from .uds import UDS
 from .verbnet import VERBNET
 
@@ -67,6 +68,7 @@ def ingest_dataset(
             for table in dataset.tables:
                 commit.drop_relation(table)
             dataset.load(Load(dataset, commit, found, replace, drop_vectors))
+            add_study_views(commit, dataset.tables)
             made = _summary(commit, dataset)
     tell = log.warning if path is None else log.info  # whoever downloads it has not seen its makers' page
     tell("Please cite: %s\nLicence: %s", dataset.citation, dataset.licence)

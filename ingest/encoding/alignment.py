@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from ...store.segments import ranges
+from ...store.indexes import ranges
 from ..readers.sentences import Sentence
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...store.segments import ranges
+from ...store.indexes import ranges
 from .alignment import Passage, Pieces
 
 

@@ -175,7 +175,7 @@ def _load(recipe: Recipe) -> tuple[nn.Module, Any]:
     lacking = sorted(name for name in report["missing_keys"] if not name.startswith(("pooler.", "decoder.")))
     if lacking:
         raise LexstoreError(f"the checkpoint of {recipe.name} lacks weights, such as {lacking[0]}.")
-    if model.config.is_encoder_decoder or hasattr(model, "decoder") and hasattr(model, "encoder"):
+    if model.config.is_encoder_decoder or (hasattr(model, "decoder") and hasattr(model, "encoder")):
         model = model.get_encoder()
     model.config.use_cache = False
     return model, tokenizer

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from importlib.metadata import version
-from os.path import relpath
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 import xxhash
 
-from ...query.commands import model_of
+from ...query.commands import folder_record
 from ...query.selections import parse_layers
 from ...store.catalog import Store, exists, folder_of
 from ...store.errors import LexstoreError, check_choice, require
@@ -56,18 +55,14 @@ class Recipe:
     options: Options
 
     @property
-    def is_local(self) -> bool:
-        return Path(self.source).is_absolute()
-
-    @property
     def bytes_per_vector(self) -> int:
         """Of all its layers, on disk."""
         return len(self.layers) * self.dim * (2 if self.options.dtype == "float16" else 4)
 
     def space(self, store: Store, name: str, kind: Literal["token", "type"], **settings: Any) -> Space:
         made_with = {library: version(library) for library in ("lexstore", "torch", "transformers")}
-        if self.is_local and Path(self.source).drive == folder_of(store).drive:
-            made_with["folder"] = Path(relpath(self.source, folder_of(store).resolve())).as_posix()
+        if Path(self.source).is_absolute():
+            made_with |= folder_record(self.source, folder_of(store))
         settings = {"pool": self.options.pool, "bos": not self.options.no_bos, **settings}
         return Space(name, kind, self.name, self.revision, self.layers, self.depth, settings, made_with)
 
@@ -95,18 +90,6 @@ def recipe_for(model: str | Path, options: Options, extends: StoredSpace | None 
     with hub_errors(model):
         depth, dim = shape_of(source, revision, options.trust_remote_code)
     return Recipe(source, name, revision, depth, dim, _layers(str(options.layers), depth, name), options)
-
-
-def recipe_of(stored: StoredSpace, layers: tuple[int, ...]) -> Recipe:
-    """The recipe that made a space, for some of its layers."""
-    space = stored.space
-    if "pool" not in space.settings:
-        raise LexstoreError(f"space '{space.name}' was not encoded by a model that lexstore can run.")
-    options = Options(",".join(map(str, layers)), space.settings["pool"], no_bos=not space.settings["bos"])
-    recipe = recipe_for(model_of(stored), options, stored)
-    if recipe.revision != space.revision:
-        raise LexstoreError(f"the files in {recipe.source} have changed since space '{space.name}' was made.")
-    return recipe
 
 
 def existing(store: Store, space: str, *, replace: bool) -> StoredSpace | None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -62,7 +62,6 @@ class Tally:
     unknown_pieces: int = 0
     load_seconds: float = 0.0
     seconds: float = 0.0
-    precisions: set[str] = field(default_factory=set)
 
 
 def perform(
@@ -110,10 +109,10 @@ def _commit(outcome: Outcome, writer: SpaceWriter, tally: Tally) -> None:
     tally.targets += outcome.targets
     tally.without_pieces += outcome.without_pieces
     tally.unknown_pieces += outcome.unknown_pieces
-    earlier = writer.base.space.made_with if writer.base else {}
-    tally.precisions |= {*earlier.get("precision", "").split("+"), outcome.precision or ""} - {""}
-    learnt = {"precision": "+".join(sorted(tally.precisions)), "start_token": outcome.start_token}
-    writer.space = replace(writer.space, made_with=writer.space.made_with | learnt)
+    made_with = writer.space.made_with
+    precisions = {*made_with.get("precision", "").split("+"), outcome.precision or ""} - {""}
+    learnt = {"precision": "+".join(sorted(precisions)), "start_token": outcome.start_token}
+    writer.space = replace(writer.space, made_with=made_with | learnt)
     writer.add(outcome.segment)
     writer.commit()
 

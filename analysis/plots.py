@@ -1,0 +1,106 @@
+"""Which picture each kind of result gets."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..store.reporting import log
+from . import charts
+from .charts import Point, boxes
+
+__all__ = ["boxes", "contrast", "feature_scores", "profiles", "scores"]
+
+Row = Mapping[str, Any]
+
+MOST_HEAT_ROWS, MOST_HEAT_COLUMNS, MOST_LINES = 80, 70, 8
+
+
+def _varying(rows: Sequence[Row], columns: Sequence[str]) -> list[str]:
+    """Those of `columns` that tell rows of one space apart, after `space` itself."""
+    spaces = len({row["space"] for row in rows})
+    return ["space", *(c for c in columns if len({(row["space"], row.get(c)) for row in rows}) > spaces)]
+
+
+def _label(row: Row, columns: Sequence[str]) -> str:
+    words = {"layer": "layer {}", "components": "{} components"}
+    return ", ".join(
+        words.get(column, "{}").format(row[column]) for column in columns if row.get(column) is not None
+    )
+
+
+def _grid(
+    rows: Sequence[Row], down: Sequence[str], across: Sequence[str], value: str
+) -> tuple[list, list, np.ndarray]:
+    cells = {(_label(row, down), _label(row, across)): row[value] for row in rows}
+    left, top = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
+    return left, top, np.array([[cells.get((a, b)) for b in top] for a in left], np.float64)
+
+
+def scores(rows: Sequence[Row], value: str, group: str | None) -> Any:
+    """Curves over layers or components where those vary, else a point for each row, with intervals."""
+    groups = [group] if group else []
+    columns = _varying(rows, ["layer", "components"])
+    axis = next((c for c in columns[1:] if not any(isinstance(row[c], str) for row in rows)), None)
+
+    def point(row: Row, at: object) -> Point:
+        return Point(
+            at, *(np.nan if row[name] is None else row[name] for name in (value, "ci_low", "ci_high"))
+        )
+
+    series: dict[str, list[Point]] = {}
+    for row in rows:
+        if axis:
+            series.setdefault(_label(row, [c for c in (*columns, *groups) if c != axis]), []).append(
+                point(row, row[axis])
+            )
+        else:
+            series.setdefault(_label(row, columns) if group else "", []).append(
+                point(row, _label(row, groups or columns))
+            )
+    if len(series) > MOST_LINES:
+        across = [axis] if axis else columns
+        return _heat(*_grid(rows, [c for c in (*groups, *columns) if c not in across], across, value), value)
+    if axis:
+        majority = {row["majority"] for row in rows if "majority" in row}
+        flat = {"majority": [Point(None, majority.pop(), np.nan, np.nan)]} if len(majority) == 1 else {}
+        return charts.curves(series | flat, axis, value)
+    majorities = {_label(row, groups or columns): row["majority"] for row in rows if "majority" in row}
+    return charts.dots(series, value, majorities)
+
+
+def feature_scores(rows: Sequence[Row], groups: Sequence[str]) -> Any:
+    return _heat(
+        *_grid(rows, ["feature"], [*_varying(rows, ["layer", "components"]), *groups], "rho"), "Spearman's ρ"
+    )
+
+
+def profiles(table: pa.Table, key: str, features: Sequence[str]) -> Any:
+    """Each row's predicted features."""
+    shown = table[: MOST_HEAT_COLUMNS + 1]
+    values = np.array([shown[name].to_numpy() for name in features])
+    return _heat(list(features), [str(name) for name in shown[key].to_pylist()], values, "predicted value")
+
+
+def contrast(features: Sequence[str], means: Mapping[str, np.ndarray], p: np.ndarray) -> Any:
+    """The difference of two groups, largest first; or the means of more."""
+    if len(means) > 2:
+        return _heat(list(features), list(means), np.column_stack(list(means.values())), "mean prediction")
+    (a, first), (b, second) = means.items()
+    difference = first - second
+    shown = np.argsort(-np.abs(difference))[:MOST_HEAT_ROWS]
+    shown = shown[np.argsort(-difference[shown])]
+    return charts.bars(
+        [features[i] for i in shown], {"": (difference[shown], p[shown] < 0.05)}, f"{a} less {b}"
+    )
+
+
+def _heat(down: list[str], across: list[str], values: np.ndarray, label: str) -> Any:
+    if len(down) > MOST_HEAT_ROWS or len(across) > MOST_HEAT_COLUMNS:
+        log.warning(
+            f"The picture has room for the first {MOST_HEAT_ROWS} rows and {MOST_HEAT_COLUMNS} columns only."
+        )
+    return charts.heat(
+        down[:MOST_HEAT_ROWS], across[:MOST_HEAT_COLUMNS], values[:MOST_HEAT_ROWS, :MOST_HEAT_COLUMNS], label
+    )

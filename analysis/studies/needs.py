@@ -1,0 +1,141 @@
+"""What a study needs of a store, so that all that is missing can be named at once."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ...query.commands import encoding_command, model_options, program
+from ...query.connection import Connection
+from ...query.lookup import Lookup
+from ...query.selections import Selection, select_one
+from ...store.errors import LexstoreError
+from ...store.vectors import NOT_ENCODED, StoredSpace
+from .published import paper_name
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One SPACE in a study, under the name that the user gave it."""
+
+    name: str
+    selection: Selection
+
+    @property
+    def spaces(self) -> list[StoredSpace]:
+        return [part.stored for part in self.selection.parts if part.stored]
+
+    @property
+    def has_tokens(self) -> bool:
+        return any(stored.space.kind == "token" for stored in self.spaces)
+
+    @property
+    def in_paper(self) -> str | None:
+        return paper_name(self.selection)
+
+    @property
+    def dim(self) -> int:
+        return sum(
+            part.stored.dim(part.layers[0]) if part.stored else part.random_dim
+            for part in self.selection.parts
+        )
+
+    @property
+    def every_layer(self) -> str | None:
+        """The SPACE that sweeps its layers, if it has several."""
+        [part, *others] = self.selection.parts
+        return (
+            f"{part.stored.space.name}@all"
+            if part.stored and part.stored.space.layers[1:] and not others
+            else None
+        )
+
+
+class Needs:
+    """Collects what is missing, each with the command that adds it."""
+
+    def __init__(self, db: Connection, datasets: Mapping[str, str]) -> None:
+        """`datasets` has a table, or a corpus, by which to tell that each is there."""
+        self._db, self._lexstore = db, shlex.join(program(db.folder))
+        self.absent = [
+            name for name, sign in datasets.items() if not db.snapshot.find(sign, "table", "corpus")
+        ]
+        self._missing = [
+            (f"the data set {name}", f"{self._lexstore} ingest dataset {name}") for name in self.absent
+        ]
+
+    def subjects(self, spaces: Sequence[str], commands: Sequence[str]) -> list[Subject]:
+        """The spaces that exist. `commands` would make one that does not, with `{}` for its name."""
+        found = []
+        for text in dict.fromkeys(spaces):
+            names = [term.partition("@")[0].strip() for term in text.split("+")]
+            lacking = [
+                n for n in names if n.partition(":")[0] != "random" and not self._db.snapshot.find_space(n)
+            ]
+            for name in lacking:
+                ways = "\n    or ".join(
+                    f"{self._lexstore} {way.format(shlex.quote(name))}" for way in commands
+                )
+                self._missing.append((f"the space '{name}'", ways))
+            if not lacking:
+                found.append(Subject(text, select_one(self._db.snapshot, text)))
+        return found
+
+    def tokens(self, subject: Subject, view: str, query: str) -> None:
+        """Each of a subject's token spaces must have encoded the tokens of `query`, which `view` names too."""
+        ids = None if self.absent else self._db.rows(query)[0].drop_null().to_numpy()
+        for stored in (stored for stored in subject.spaces if stored.space.kind == "token"):
+            count = None if ids is None else int((stored.token_slots(ids) == NOT_ENCODED).sum())
+            if count != 0:
+                what = "then the new tokens" if count is None else f"{count:,} tokens"
+                self._missing.append(
+                    (f"{what} in '{stored.space.name}'", encoding_command(stored, ["--rows", view]))
+                )
+
+    def words(self, subject: Subject, view: str, tables: Mapping[str, str]) -> None:
+        """Each of a subject's type spaces must have a fair share of the words of each of `tables`."""
+        present = [table for dataset, table in tables.items() if dataset not in self.absent]
+        for stored in subject.spaces:
+            shares = {
+                t: (stored.word_slots(self._db.rows(t)["word"].combine_chunks()) >= 0).mean() for t in present
+            }
+            if scarce := [table for table, share in shares.items() if share < 0.25]:
+                self._missing.append(
+                    (
+                        f"most words of {', '.join(scarce)} in '{stored.space.name}'",
+                        self._types(stored, stored.space.name, view),
+                    )
+                )
+
+    def types(self, stored: StoredSpace, view: str) -> None:
+        """A token space needs a type space of its model beside it."""
+        what = f"a type space of the model of '{stored.space.name}', named beside it"
+        self._missing.append((what, self._types(stored, f"{stored.space.name}_words", view)))
+
+    def _types(self, stored: StoredSpace, name: str, view: str) -> str:
+        settings = stored.space.settings
+        if "pool" not in settings:
+            return f"{self._lexstore} ingest vectors {shlex.quote(name)} FILE --words {view} --replace"
+        draw = [
+            word
+            for option in ("contexts", "seed")
+            if option in settings
+            for word in (f"--{option}", str(settings[option]))
+        ]
+        return f"{self._lexstore} ingest types {shlex.join([name, *model_options(stored), *draw])} --words {view} TEXT_FILE..."
+
+    def check(self) -> None:
+        if self._missing:
+            lines = (f"  {what}:\n    {command}" for what, command in dict.fromkeys(self._missing))
+            raise LexstoreError("the study needs more than the store has.\n" + "\n".join(lines))
+
+
+def shared_rows(
+    db: Connection, rows: str, subjects: Sequence[Subject], key: Sequence[str] | None = None
+) -> pa.Table:
+    """The rows that every subject has a vector for, so that separate calls score the same ones."""
+    table = db.rows(rows)
+    kept = Lookup(db.snapshot, table, key, rows).kept([subject.selection for subject in subjects])
+    return table.take(np.flatnonzero(kept))

@@ -1,0 +1,205 @@
+"""Proietti, Lebani and Lenci (2024): proto-role properties in the vectors of verbs."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from ...query.connection import Connection
+from ...query.results import Result
+from .. import charts, plots
+from ..decoding import contrast, decode
+from ..mapping import evaluate, fit_map, map_features
+from . import published
+from .exhibits import Exhibit, Figure, Heading, Table, heat_map, pivot
+from .needs import Needs, Subject, shared_rows
+
+TITLE = "Proto-role properties in verb embeddings"
+CITATION = (
+    "Proietti, Lebani and Lenci (2024). On the proto-role properties inferred by transformer language models. "
+    "Lingue e linguaggio 1/2024. Ratings: White et al. (2016). Treebank: Silveira et al. (2014)."
+)
+DATASETS = {"ewt": "ewt", "uds": "proto_roles", "alternation": "alternation"}
+ROLES, USES, COMPONENTS = ("nsubj", "dobj"), ("transitive", "intransitive"), 10
+
+RATED = "FROM proto_roles WHERE protocol = 'spr2' AND part = 'train' AND role = '{}'"
+IN_LEMMA_ORDER = "SELECT *, ntile(10) OVER (ORDER BY lemma, token_id) AS fold " + RATED
+TRANSITIVE = RATED.format("nsubj") + " AND token_id IN (SELECT head_id FROM tokens WHERE deprel = 'dobj')"
+TOKENS = " UNION ".join(
+    [
+        *(f"SELECT unnest([token_id, arg_id]) {RATED.format(role)}" for role in ROLES),
+        "SELECT token_id FROM alternation",
+    ]
+)
+
+
+def prepare(db: Connection, spaces: Sequence[str]) -> list[Subject]:
+    needs = Needs(db, DATASETS)
+    subjects = needs.subjects(spaces, ["ingest tokens {} --model MODEL --rows proietti_tokens"])
+    for subject in subjects:
+        needs.tokens(subject, "proietti_tokens", TOKENS)
+    needs.check()
+    return subjects
+
+
+def paper(db: Connection, subjects: list[Subject], seed: int) -> Iterator[Exhibit]:
+    """The paper's own analyses, with its settings."""
+    yield from _mapping(db, subjects, seed)
+    yield from _alternation(db, subjects)
+
+
+def _mapping(db: Connection, subjects: list[Subject], seed: int) -> Iterator[Exhibit]:
+    yield Heading(
+        "Experiment 1: from a verb to its argument's properties",
+        "PLS with 10 components maps the verb's vector to 14 rated properties of its subject (nsubj) or object "
+        "(dobj), over ten unshuffled folds of rows sorted by lemma. “By verb” is Spearman's ρ across a row's "
+        "centred properties, and “by property” is ρ down each property. Random vectors have the model's width.",
+    )
+    names = [subject.name for subject in subjects]
+    baselines = list(dict.fromkeys(f"random:{subject.dim}" for subject in subjects))
+    table, figures = [], []
+    for number, role in enumerate(ROLES):
+        fit = evaluate(
+            db,
+            names + baselines,
+            targets=IN_LEMMA_ORDER.format(role),
+            components=COMPONENTS,
+            cv="fold",
+            seed=seed,
+        )
+        runs = list(fit.runs())
+        scores = dict(zip(names + baselines, fit.summary(runs).rows(), strict=True))
+        for subject in subjects:
+            ours, chance = scores[subject.name], scores[f"random:{subject.dim}"]
+            theirs = published.PROTO_ROLES.get(subject.in_paper or "", [np.nan] * 4)[2 * number :]
+            table.append({"role": role, "space": subject.name, "rows": ours["rows"]})
+            for label, metric, value in (
+                ("by verb", "item_rho_centered", theirs[0]),
+                ("by property", "feature_rho_pooled", theirs[1]),
+            ):
+                table[-1] |= {
+                    label: ours[metric],
+                    f"{label}: published": value,
+                    f"{label}: random": chance[metric],
+                }
+        properties = [
+            row | {"space": name}
+            for name, run in zip(names, runs, strict=False)
+            for row in fit.features([run]).rows()
+        ]
+        caption = f"Figure {number + 1}. Spearman's ρ for each property of the {role} argument."
+        figures += heat_map(
+            f"figure-{number + 1}",
+            caption,
+            pivot(properties, "feature", "space", "rho_pooled"),
+            "ρ",
+            best_first=True,
+        )
+    yield Table(
+        "table-2",
+        "Table 2. Mean Spearman's ρ, with random baselines.",
+        Result.of(table),
+        _differences(subjects),
+    )
+    yield from figures
+
+
+def _differences(subjects: list[Subject]) -> str:
+    notes = [
+        "The authors map 1,928 and 781 rows. Their Sparse PCA only centres and reorders the properties, so it is "
+        "left out; their Figures 1 and 2 appear to keep the old names on the reordered columns, and are not comparable."
+    ]
+    for subject in subjects:
+        if subject.in_paper == "Pythia-70m":
+            notes.append("Their Pythia is pythia-70m-deduped at step 3,000.")
+        if subject.in_paper in ("Pythia-70m", "GPT2-XL") and subject.spaces[0].space.settings["bos"]:
+            notes.append(f"They use no start token, and {subject.name} has one.")
+    return " ".join(dict.fromkeys(notes))
+
+
+def _alternation(db: Connection, subjects: list[Subject]) -> Iterator[Exhibit]:
+    yield Heading(
+        "Experiment 2: the causative-inchoative alternation",
+        "A map fitted on the subjects of transitive verbs predicts the properties of 50 verbs, each used once "
+        "transitively (Tony broke the window) and once intransitively (The window broke).",
+    )
+    training, sentences = shared_rows(db, TRANSITIVE, subjects), shared_rows(db, "alternation", subjects)
+    means, tests, panels = [], [], {}
+    for subject in subjects:
+        roles = fit_map(db, subject.name, targets=training, components=COMPONENTS)
+        decoded = decode(db, roles, subject.name, sentences)
+        for use in USES:
+            theirs = dict(
+                zip(
+                    sorted(roles.features),
+                    published.ALTERNATION.get(f"{subject.in_paper}/{use}", []),
+                    strict=False,
+                )
+            )
+            for feature in roles.features:
+                scaled = (decoded[feature] - decoded[feature].min()) / np.ptp(decoded[feature])
+                mean = float(scaled[decoded["use"] == use].mean())
+                means.append({"column": f"{subject.name}, {use}", "property": feature, "mean": mean})
+                if theirs:
+                    means.append(
+                        {
+                            "column": f"{subject.name}, {use}: published",
+                            "property": feature,
+                            "mean": theirs[feature],
+                        }
+                    )
+        paired = contrast(db, roles, subject.name, sentences, by="use", levels=USES, pair="lemma")
+        panels[subject.name] = paired["difference"], paired["p"] < 0.05
+        tests += [
+            {"space": subject.name} | {k: row[k] for k in ("feature", *USES, "difference", "p")}
+            for row in paired.rows()
+        ]
+    caption = (
+        "Figure 3. Mean predictions, rescaled to 0..1 over the test sentences as in the paper. The authors choose "
+        f"“transitive” verbs by a list of lemmas; here they are the {len(training):,} with an object in the "
+        "treebank. Their values for BERT do not appear to be rescaled."
+    )
+    yield from heat_map("figure-3", caption, pivot(means, "property", "column", "mean"), "mean prediction")
+    features = list(dict.fromkeys(row["feature"] for row in tests))
+    caption = "Figure 4. Transitive less intransitive, on the scale of the ratings, 1 to 5."
+    yield Figure("figure-4", caption, partial(charts.bars, features, panels, "transitive less intransitive"))
+    caption = "Paired tests: Wilcoxon's signed ranks over the verbs, Bonferroni-corrected for 14 properties."
+    yield Table("alternation-tests", caption, Result.of(tests))
+
+
+def beyond(db: Connection, subjects: list[Subject], seed: int) -> Iterator[Exhibit]:
+    yield Heading(
+        "Beyond the paper",
+        "Folds are drawn by lemma, so that no verb is on both sides. feature_rho takes each fold's training mean "
+        "from its predictions, which removes the bias of the pooled figure. Intervals are 95%, and resample lemmas.",
+    )
+    names, table, curves = [subject.name for subject in subjects], [], []
+    setups = {
+        "verb, PLS": {"components": COMPONENTS},
+        "verb, ridge": {"method": "ridge"},
+        "verb, kernel ridge": {"method": "kernel"},
+        "verb and argument, ridge": {"method": "ridge", "key": ["token_id", "arg_id"]},
+    }
+    for role in ROLES:
+        run = partial(map_features, db, targets=RATED.format(role), group="lemma", seed=seed)
+        for setup, options in setups.items():
+            for name, row in zip(names, run(names, **options).rows(), strict=True):
+                figures = {
+                    k: row[k] for k in ("rows", "item_rho_centered", "feature_rho", "ci_low", "ci_high")
+                }
+                table.append({"role": role, "space": name, "setup": setup} | figures)
+        if sweeps := list(dict.fromkeys(filter(None, (subject.every_layer for subject in subjects)))):
+            layers = run(sweeps, components=COMPONENTS)
+            caption = f"Every layer, for the {role} argument: PLS with 10 components."
+            curves += [
+                Figure(f"layers-{role}", caption, layers.plot),
+                Table(f"layers-{role}-data", "", layers),
+            ]
+    for role in ROLES:
+        rows = [row for row in table if row["role"] == role]
+        caption = (
+            f"Other regressors, and the argument's own vector beside the verb's, for the {role} argument."
+        )
+        yield Figure(f"regressors-{role}", caption, partial(plots.scores, rows, "feature_rho", "setup"))
+    yield Table("regressors", "The same, in figures.", Result.of(table))
+    yield from curves

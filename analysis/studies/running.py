@@ -1,0 +1,92 @@
+"""`study`: every experiment of a paper, on stored spaces, as a report."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.metadata import version
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from ...query.connection import Connection, one_snapshot, several
+from ...query.results import Result
+from ...store.errors import LexstoreError, check_choice
+from ...store.reporting import log
+from .exhibits import Figure, Heading
+from .report import write_report
+
+Paper = Literal["proietti", "chersoni"]
+LIBRARIES = ("lexstore", "duckdb", "numpy", "scipy")
+
+
+@one_snapshot
+def study(
+    db: Connection, paper: Paper, spaces: str | Sequence[str], *, folder: str | Path, seed: int = 0
+) -> Result:
+    """Write `report.html`, `tables/`, `figures/` and `provenance.json` into `folder`, and list what is there.
+
+    It needs no model. If data sets or vectors are missing, the error names them all, with their commands.
+    """
+    check_choice("paper", paper, get_args(Paper))
+    folder, names, program = Path(folder), several(spaces), import_module(f".{paper}", __package__)
+    if not names:
+        raise LexstoreError("name at least one space.")
+    subjects = program.prepare(db, names)
+    folder.mkdir(parents=True, exist_ok=True)
+    exhibits = []
+    with _fewer_notes():
+        for exhibit in chain(program.paper(db, subjects, seed), program.beyond(db, subjects, seed)):
+            exhibits.append(exhibit)
+            if isinstance(exhibit, Heading) and exhibit.title:
+                log.getChild("study").info(exhibit.title)
+        write_report(
+            folder,
+            program.TITLE,
+            program.CITATION,
+            exhibits,
+            _record(db, paper, names, program.DATASETS, seed),
+        )
+    log.info("Wrote %s", folder / "report.html")
+    return Result.of(
+        {
+            "file": f"figures/{e.name}.pdf" if isinstance(e, Figure) else f"tables/{e.name}.csv",
+            "caption": e.caption,
+        }
+        for e in exhibits
+        if not isinstance(e, Heading) and e.caption
+    )
+
+
+@contextmanager
+def _fewer_notes() -> Iterator[None]:
+    """Dozens of analyses would each name their features and folds. Keep their warnings, once each."""
+    seen = set()
+
+    def is_news(record: logging.LogRecord) -> bool:
+        new = record.levelno >= logging.WARNING and record.getMessage() not in seen
+        seen.add(record.getMessage())
+        return new
+
+    log.addFilter(is_news)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_news)
+
+
+def _record(
+    db: Connection, paper: str, names: list[str], datasets: Sequence[str], seed: int
+) -> dict[str, Any]:
+    used = [term.partition("@")[0].strip() for name in names for term in name.split("+")]
+    spaces = db.sql("FROM spaces WHERE list_contains(?, name)", [used]).to_arrow_table().to_pylist()
+    return {
+        "study": paper,
+        "arguments": names,
+        "seed": seed,
+        **{library: version(library) for library in LIBRARIES},
+        "store_id": db.snapshot.value("SELECT store_id FROM lexstore.meta"),
+        "datasets": list(datasets),
+        "spaces": [space | {"settings": json.loads(space["settings"])} for space in spaces],
+    }

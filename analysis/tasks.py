@@ -1,0 +1,54 @@
+"""Classification tasks: rows with a `label`, and with a `task` if there are several."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..query.results import find_column
+from ..store.errors import LexstoreError, listing
+from .samples import Cv, Population, Sample, column_codes
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    name: Any
+    sample: Sample
+    classes: list[Any]
+    labels: np.ndarray  # for each row of the sample, an index into `classes`
+
+    @property
+    def gold(self) -> np.ndarray:
+        return self.labels[self.sample.tested]
+
+
+def tasks_of(population: Population, source: object, cv: Cv, group: str | None, seed: int) -> list[Task]:
+    """Each task with folds of its own. A lone task is named after its table."""
+    table = population.table
+    if not find_column(table, "label"):
+        raise LexstoreError(
+            f"a task needs a column named label, and the rows have {listing(table.column_names, 12)}. "
+            f"Name one in the query: SELECT *, COLUMN AS label FROM ..."
+        )
+    values, labels = column_codes(table, "label")
+    if find_column(table, "task"):
+        names, codes = column_codes(table, "task")
+        population.require(codes >= 0, "task")
+    else:
+        names = [source if isinstance(source, str) and len(source.split()) == 1 else "task"]
+        codes = np.zeros(len(table), np.int64)
+    population.require(labels >= 0, "label")
+    tasks = []
+    for code, name in enumerate(names):
+        try:
+            sample = population.sample(codes == code, labels, cv, group, seed, classes=True)
+            present, own = np.unique(labels[sample.rows], return_inverse=True)
+            if not 2 <= len(present) <= max(2, len(own) / 2):
+                raise LexstoreError(
+                    f"`label` has {len(present):,} distinct value(s) in {len(own):,} rows. A probe needs two "
+                    f"or more classes with several rows each; for numbers, use `lexstore map`."
+                )
+        except LexstoreError as error:
+            raise (LexstoreError(f"in task '{name}', {error}") if len(names) > 1 else error) from None
+        tasks.append(Task(name, sample, [values[i] for i in present], own))
+    return tasks

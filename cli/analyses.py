@@ -1,0 +1,194 @@
+"""The commands that analyse stored vectors."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .commands import (
+    FILE,
+    Command,
+    choice,
+    combine_option,
+    command,
+    given,
+    key_option,
+    options,
+    seed_option,
+    show,
+    store_of,
+    store_option,
+)
+from .queries import center_option
+
+spaces_argument = click.argument("spaces", nargs=-1, required=True, metavar="SPACE...")
+task_option = click.option(
+    "--task", required=True, metavar="ROWS", help="Rows with a label, and a task if there are many."
+)
+fold_options = options(
+    click.option(
+        "--cv", help="A number of folds, loo, a test share, or a column. [split if there is one, else 10]"
+    ),
+    click.option("--group", metavar="COL|none", help="What keeps rows in one fold. [the word, and item]"),
+    seed_option,
+)
+
+
+def analyse(function: str, store: Path | None, arguments: dict[str, Any]) -> Any:
+    from .. import analysis, query
+
+    return getattr(analysis, function)(query.connect(store), **arguments)
+
+
+@command("similarity", plot=True)
+@spaces_argument
+@click.argument("rows")
+@click.option("--key", multiple=True, required=True, metavar="COL", help="Twice: the two columns to compare.")
+@click.option("--by", metavar="COL", help="Give each group's mean and interval.")
+@center_option
+@click.option("--map", metavar="MAP", help="Compare the features that this map decodes.")
+@seed_option
+@combine_option
+def similarity(store: Path | None, **arguments: Any) -> Any:
+    """Give the cosine of two keys in each row.
+
+    \b
+    Example:
+      lexstore similarity glove simlex --key word1 --key word2
+    """
+    return analyse("similarity", store, arguments)
+
+
+@command("map", plot=True, replaces=True)
+@spaces_argument
+@click.option("--targets", required=True, metavar="ROWS", help="Rows with a key and numeric features.")
+@click.option("--features", metavar="A,B|GLOB", help="The columns to predict. [the numeric ones]")
+@click.option("--method", type=choice("pls", "ridge", "kernel", "mlp"), help="The regressor. [pls]")
+@click.option("--components", metavar="N", help="For pls: 30, 10,30 or 10..100:10. [30]")
+@click.option("--reduce", type=choice("sparse-pca"), help="Predict components of the features.")
+@fold_options
+@click.option("--by", metavar="COL", help="Score each value of this column apart.")
+@click.option("--show", type=choice("summary", "features", "items"), help="Which table. [summary]")
+@click.option("--metric", help="The column that gets an interval, a test and a plot. [feature_rho]")
+@click.option("--compare", is_flag=True, help="Test each space against the first.")
+@click.option("--save", metavar="MAP", help="Also fit on all rows, and keep the map.")
+@key_option
+@combine_option
+def map_features(store: Path | None, **arguments: Any) -> Any:
+    """Predict rated features from vectors, and score held-out rows.
+
+    \b
+    Examples:
+      lexstore map glove random --targets binder --cv loo
+      lexstore map bert@all --components 10 --targets "FROM proto_roles WHERE role = 'nsubj'" --plot layers.png
+    """
+    return analyse("map_features", store, arguments)
+
+
+@command("decode", plot=True)
+@click.argument("map")
+@click.argument("space", required=False)
+@click.argument("rows", required=False)
+@click.option("--text", metavar="SENTENCE", help="Encode this sentence, in place of SPACE and ROWS.")
+@click.option(
+    "--top", type=int, metavar="N", help="List each row's highest features. [all as columns; 5 with --text]"
+)
+@key_option
+@combine_option
+def decode(store: Path | None, text: str | None = None, **arguments: Any) -> Any:
+    """Apply a saved map to any words or tokens.
+
+    \b
+    Examples:
+      lexstore decode senses bert "FROM tokens WHERE lemma = 'bank'" --top 5
+      lexstore decode senses --text "The bank was steep."
+    """
+    if (text is None) != ("rows" in arguments) or (text is not None and "space" in arguments):
+        raise click.UsageError("Give either SPACE and ROWS, or --text.")
+    if text is None:
+        return analyse("decode", store, arguments)
+    from .sentence import decode_text
+
+    return decode_text(store, arguments["map"], text, top=arguments.get("top", 5))
+
+
+@command("contrast", plot=True)
+@click.argument("map")
+@click.argument("space")
+@click.argument("rows")
+@click.option("--by", required=True, metavar="COL", help="The column that names the groups.")
+@click.option("--levels", metavar="A,B", help="The two groups to compare. The difference is A less B.")
+@click.option("--pair", metavar="COL", help="Rows with the same value here are a pair.")
+@key_option
+@combine_option
+def contrast(store: Path | None, **arguments: Any) -> Any:
+    """Compare the decoded features of groups of rows.
+
+    \b
+    Example:
+      lexstore contrast roles bert alternation --by use --levels transitive,intransitive --pair lemma
+    """
+    return analyse("contrast", store, arguments)
+
+
+@command("probe", plot=True)
+@spaces_argument
+@task_option
+@fold_options
+@click.option("--control", is_flag=True, help="Also fit random labels, and give the selectivity.")
+@click.option("--show", type=choice("summary", "items"), help="Which table. [summary]")
+@key_option
+@combine_option
+def probe(store: Path | None, **arguments: Any) -> Any:
+    """Classify rows by logistic regression on their vectors.
+
+    \b
+    Example:
+      lexstore probe glove random --task verbnet_tasks
+    """
+    return analyse("probe", store, arguments)
+
+
+@command("explain", plot=True)
+@click.argument("map")
+@click.argument("space")
+@task_option
+@fold_options
+@click.option("--top", type=int, metavar="N", help="How many features describe a task. [20]")
+@click.option("--rank", type=choice("pattern", "weight"), help="How features are ranked. [pattern]")
+@click.option("--positive", metavar="LABEL", help="The class to describe. [the larger label]")
+@click.option("--show", type=choice("tasks", "items", "tests"), help="Which table. [tasks]")
+@key_option
+@combine_option
+def explain(store: Path | None, **arguments: Any) -> Any:
+    """Explain a probe by the features that a map decodes.
+
+    \b
+    Example:
+      lexstore explain senses glove --task verbnet_tasks
+    """
+    return analyse("explain", store, arguments)
+
+
+@click.command(cls=Command)
+@click.argument("paper", type=choice("proietti", "chersoni"))
+@spaces_argument
+@click.option(
+    "-o", "--output", "folder", type=FILE, required=True, metavar="FOLDER", help="Where the report goes."
+)
+@seed_option
+@click.option(
+    "--format", type=choice("table", "csv", "tsv", "json"), default="table", help="How to print the summary."
+)
+@store_option
+def study(store: Path | None, format: str, **arguments: Any) -> None:
+    """Run every experiment of a paper, and write a report.
+
+    \b
+    Example:
+      lexstore study proietti bert gpt2 -o report
+    """
+    show(analyse("study", store_of(store), given(arguments)), format)
+
+
+ANALYSES = (similarity, map_features, decode, contrast, probe, explain, study)

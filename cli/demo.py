@@ -1,0 +1,115 @@
+"""`lexstore demo`: a tour of the main commands, on a small sample that comes with the package."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+import click
+
+from ..store.errors import LexstoreError, require
+from .commands import FILE
+
+SAMPLE = Path(__file__).with_name("nouns.csv")
+MODEL = "distilbert/distilbert-base-uncased"
+
+
+def tour(folder: Path) -> list[tuple[str, list[str]]]:
+    """Each step's explanation and arguments."""
+    seal = "SELECT token_id FROM nouns WHERE sentence LIKE 'The seal slid%'"
+    return [
+        (
+            "Load a spreadsheet: a noun in each sentence, with model-labelled ratings from 1 to 5.",
+            [
+                "ingest",
+                "table",
+                "nouns",
+                str(folder / SAMPLE.name),
+                "--sentence",
+                "sentence",
+                "--target",
+                "noun",
+            ],
+        ),
+        (
+            "Encode the sentences. The first run downloads the model.",
+            ["ingest", "tokens", "bert", "--model", MODEL, "--corpus", "nouns"],
+        ),
+        (
+            "Ask in SQL.",
+            ["sql", "SELECT noun, sentence, alive, size FROM nouns WHERE noun IN ('seal', 'crane')"],
+        ),
+        (
+            "Find the nearest nouns to one token.",
+            ["near", "bert", "--rows", seal, "--among", "nouns", "-k", "3"],
+        ),
+        (
+            "Which layers know the ratings? Each is scored on nouns that it was not fitted on, with no model in memory.",
+            [
+                "map",
+                "bert@0,3,6",
+                "random",
+                "--targets",
+                "nouns",
+                "--components",
+                "5",
+                "--plot",
+                str(folder / "layers.png"),
+            ],
+        ),
+        (
+            "Which ratings does the last layer know best? Keep that map.",
+            [
+                "map",
+                "bert",
+                "--targets",
+                "nouns",
+                "--components",
+                "5",
+                "--show",
+                "features",
+                "--save",
+                "ratings",
+            ],
+        ),
+        (
+            "Apply the map to words that nobody rated.",
+            [
+                "decode",
+                "ratings",
+                "bert",
+                "SELECT form, token_id FROM tokens WHERE form IN ('keeper', 'envelope', 'valley')",
+            ],
+        ),
+    ]
+
+
+@click.command()
+@click.argument("folder", type=FILE, default="demo.lex")
+@click.pass_context
+def demo(ctx: click.Context, folder: Path) -> None:
+    """Build a small store in FOLDER, showing each command as it runs.
+
+    \b
+    Example:
+      lexstore demo
+    """
+    require("torch", "ingest")
+    sample = folder / SAMPLE.name
+    again = sample.is_file() and sample.read_bytes() == SAMPLE.read_bytes()
+    if not again and folder.exists() and any(folder.iterdir()):
+        raise LexstoreError(f"{folder} holds files that are not the demo's. Name a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(SAMPLE, sample)
+    click.secho(f"$ export LEXSTORE={shlex.quote(str(folder))}", bold=True)
+    for explanation, arguments in tour(folder):
+        arguments += ["--replace"] * (again and ("table" in arguments or "--save" in arguments))
+        click.secho(f"\n# {explanation}", fg="cyan")
+        click.secho("$ lexstore " + " ".join(map(_quoted, arguments)), bold=True)
+        ctx.find_root().command.main(["--store", str(folder), *arguments], standalone_mode=False)
+    click.secho(
+        f"\n# The store is yours to explore. Start with: lexstore -s {shlex.quote(str(folder))} ls", fg="cyan"
+    )
+
+
+def _quoted(argument: str) -> str:
+    return f'"{argument}"' if argument.startswith("SELECT ") else shlex.quote(argument)

@@ -1,0 +1,184 @@
+"""`lexstore ingest ...`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .. import ingest as api
+from .commands import FILE, Several, choice, command, drop_option, options, seed_option
+
+contexts_option = click.option(
+    "--contexts", type=int, metavar="N", help="Sentences to draw for each word. [1000]"
+)
+encoding_options = options(
+    click.option("--layers", metavar="LAYERS", help="Which to keep: all, -1 or 0,6,9..12. [all]"),
+    click.option(
+        "--pool", type=choice("mean", "first", "last", "max"), help="How pieces make a word. [mean]"
+    ),
+    click.option("--revision", help="A branch, tag or commit of a model on the hub."),
+    click.option("--no-bos", is_flag=True, help="Give a causal model no start token."),
+    click.option("--device", help="cpu, mps, cuda, cuda:1, or several: cuda:0,cuda:1. [the best there is]"),
+    click.option("--cluster", metavar="ADDRESS", help="Encode on the workers of this Dask scheduler."),
+    click.option(
+        "--precision", type=choice("auto", "float32", "float16", "bfloat16"), help="To compute in. [auto]"
+    ),
+    click.option("--dtype", type=choice("float16", "float32"), help="To store in. [float16]"),
+    click.option("--trust-remote-code", is_flag=True, help="Run code that comes with the model."),
+    click.option("--dry-run", is_flag=True, help="Print the plan, and write nothing."),
+)
+
+
+@command("dataset", replaces=True)
+@click.argument("name")
+@click.argument("path", type=FILE, required=False)
+@drop_option
+def dataset(store: Path | None, **arguments: Any) -> Any:
+    """Load a published data set, from PATH or by downloading it.
+
+    NAME is ewt, uds, binder, verbnet, simlex, warriner, animacy, object-animacy, causative, alternation or dtfit.
+
+    \b
+    Example:
+      lexstore ingest dataset binder
+    """
+    return api.ingest_dataset(store, **arguments)
+
+
+@command("corpus", replaces=True)
+@click.argument("name")
+@click.argument("files", type=FILE, nargs=-1, required=True)
+@click.option("--words", metavar="ROWS", help="Keep only a draw of sentences that have these words.")
+@contexts_option
+@seed_option
+@drop_option
+def corpus(store: Path | None, **arguments: Any) -> Any:
+    """Load CoNLL-U, or text with a sentence on each line.
+
+    \b
+    Example:
+      lexstore ingest corpus gum GUM_*.conllu
+    """
+    return api.ingest_corpus(store, **arguments)
+
+
+@command("table", replaces=True)
+@click.argument("name")
+@click.argument("file", type=FILE)
+@click.option("--columns", metavar="A,B", help="Name the columns of a file that has no header.")
+@click.option("--sheet", help="The sheet of a workbook.")
+@click.option("--sentence", metavar="COL", help="Make a corpus from this column, and add sentence_id.")
+@click.option("--target", metavar="COL", help="Add the token_id of the word or phrase in this column.")
+@click.option("--position", metavar="N|COL", help="Add the token_id of the word at this position, from 1.")
+@click.option("--separator", help="What separates the cells, where that is ambiguous.")
+@click.option("--decimal", type=choice(".", ","), help="The decimal mark, where that is ambiguous.")
+@click.option("--header-row", type=int, metavar="N", help="The line of the header, where that is ambiguous.")
+@click.option("--text-columns", metavar="A,B", help="Keep these columns as text.")
+@click.option("--na-values", metavar="A,B", help="More marks of a missing number.")
+@drop_option
+def table(store: Path | None, **arguments: Any) -> Any:
+    """Load CSV, TSV, xlsx, Parquet or JSON Lines.
+
+    \b
+    Example:
+      lexstore ingest table stimuli stimuli.xlsx --sentence sentence --target verb
+    """
+    return api.ingest_table(store, **arguments)
+
+
+@command("view", replaces=True)
+@click.argument("name")
+@click.argument("query")
+def view(store: Path | None, **arguments: Any) -> Any:
+    """Save a query under a name.
+
+    \b
+    Example:
+      lexstore ingest view verbs "FROM tokens WHERE upos = 'VERB'"
+    """
+    return api.ingest_view(store, **arguments)
+
+
+@command("tokens", replaces=True)
+@click.argument("space")
+@click.option("--model", required=True, help="A Hugging Face name, a model's folder, or ELMo's folder.")
+@click.option("--corpus", cls=Several, metavar="NAME...", help="Encode every token of these corpora.")
+@click.option("--rows", metavar="ROWS", help="Encode the tokens that these rows name.")
+@click.option("--key", cls=Several, metavar="COL...", help="The columns of ROWS with token ids. [token_id]")
+@encoding_options
+def tokens(store: Path | None, **arguments: Any) -> Any:
+    """Encode tokens in their sentences. Run it again to add more, or to resume.
+
+    \b
+    Example:
+      lexstore ingest tokens bert --model google-bert/bert-large-uncased --corpus ewt
+    """
+    return api.ingest_tokens(store, **arguments)
+
+
+@command("types", replaces=True)
+@click.argument("space")
+@click.argument("files", type=FILE, nargs=-1)
+@click.option("--model", help="A Hugging Face name, a model's folder, or ELMo's folder.")
+@click.option("--words", metavar="ROWS", help="The words or phrases to encode.")
+@contexts_option
+@seed_option
+@click.option("--from", "from_space", metavar="TOKEN_SPACE", help="Average stored vectors, with no model.")
+@click.option("--rows", metavar="ROWS", help="For --from: rows with word and token_id.")
+@encoding_options
+def types(store: Path | None, **arguments: Any) -> Any:
+    """Make a vector for each word: its mean over contexts drawn from FILES, or over stored tokens.
+
+    \b
+    Examples:
+      lexstore ingest types bert_words --model google-bert/bert-large-uncased --words binder wiki/*.gz
+      lexstore ingest types lemmas --from bert --rows "SELECT lemma AS word, token_id FROM tokens"
+    """
+    return api.ingest_types(store, **arguments)
+
+
+@command("vectors", replaces=True)
+@click.argument("space")
+@click.argument("file", type=FILE)
+@click.option(
+    "--words", metavar="ROWS", help="Keep only these words. A fastText .bin builds the unseen ones."
+)
+@click.option("--corpus", metavar="NAME", help="FILE holds this corpus's tokens, in HDF5.")
+def vectors(store: Path | None, **arguments: Any) -> Any:
+    """Import word2vec, GloVe, fastText or HDF5 vectors.
+
+    \b
+    Example:
+      lexstore ingest vectors glove glove.6B.300d.txt
+    """
+    return api.ingest_vectors(store, **arguments)
+
+
+@command("train", replaces=True)
+@click.argument("space")
+@click.argument("files", type=FILE, nargs=-1, required=True)
+@click.option("--method", type=choice("ppmi", "glove", "sgns", "fasttext"), required=True)
+@click.option(
+    "--context", type=choice("w2", "synf", "synt"), help="A window, or dependencies in CoNLL-U. [w2]"
+)
+@click.option("--dim", type=int, metavar="N", help="Dimensions. [300]")
+@click.option("--min-count", type=int, metavar="N", help="Leave out rarer words. [100]")
+@click.option("--epochs", type=int, metavar="N", help="Passes over the data. [5, and 25 for glove]")
+@click.option("--subsample", type=float, metavar="X", help="Thin out words above this frequency. [0.0001]")
+@click.option("--threads", type=int, metavar="N", help="With 1, a run repeats exactly. [all cores]")
+@seed_option
+def train(store: Path | None, **arguments: Any) -> Any:
+    """Train a static model on text or treebanks.
+
+    \b
+    Example:
+      lexstore ingest train sgns wiki/*.gz --method sgns --min-count 10
+    """
+    return api.ingest_train(store, **arguments)
+
+
+ingest = click.Group(
+    "ingest",
+    [dataset, corpus, table, view, tokens, types, vectors, train],
+    help="Add data or vectors to a store. The first ingest creates it.",
+)

@@ -1,0 +1,86 @@
+"""The `lexstore` command."""
+
+import errno
+import io
+import logging
+import sys
+from typing import Any
+
+import click
+
+from ..store.errors import LexstoreError
+from ..store.reporting import log
+from .analyses import ANALYSES
+from .commands import store_option
+from .demo import demo
+from .ingests import ingest
+from .queries import QUERIES
+from .upkeep import UPKEEP
+
+
+class Lexstore(click.Group):
+    """Lists commands in the order of their use, and reports a mistake in one message."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except LexstoreError as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("out of memory. Select fewer rows or layers.") from error
+        except UnicodeEncodeError as error:
+            raise click.ClickException(f"{error.object[:80]!r} is not valid text.") from error
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # click ends quietly when the reader has gone
+                raise
+            raise click.ClickException(str(error)) from error
+
+
+class Notes(logging.Handler):
+    """Writes to whatever is standard error at the time, which a progress bar redirects."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+@click.group(cls=Lexstore, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@store_option
+@click.version_option(package_name="lexstore", prog_name="lexstore")
+def main(store: object) -> None:
+    """Encode once, then query, map and probe embeddings with SQL.
+
+    SQL picks the rows, and a space supplies their vectors. To see it work, run: lexstore demo
+
+    \b
+    SPACE  bert, bert@8, bert@-2, bert@9..12, bert@all, bert@8+glove, random, random:768
+    ROWS   the name of a table or view, or one query
+    """
+    if not log.handlers:
+        log.addHandler(Notes())
+        log.setLevel(logging.INFO)
+        log.propagate = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands and options in a shell.
+
+    \b
+    Example, for ~/.bashrc:
+      eval "$(lexstore completion bash)"
+    """
+    from click.shell_completion import get_completion_class
+
+    completer = get_completion_class(shell)
+    assert completer is not None
+    print(completer(main, {}, "lexstore", "_LEXSTORE_COMPLETE").source())
+
+
+for command in (demo, ingest, *QUERIES, *ANALYSES, *UPKEEP, completion):
+    main.add_command(command)

@@ -1,0 +1,81 @@
+"""The commands that look after a store."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .. import ingest as api
+from .commands import FILE, Several, command, drop_option
+from .queries import kind_option
+
+
+@command("copy", replaces=True)
+@click.argument("dest", type=FILE)
+@click.argument("spaces", nargs=-1, metavar="[SPACE]...")
+@click.option(
+    "--rows", cls=Several, metavar="ROWS...", help="Copy only the vectors of these tokens and words."
+)
+def copy(store: Path | None, **arguments: Any) -> Any:
+    """Make a smaller, complete store with some spaces, layers and rows. Run it again to resume or extend it.
+
+    \b
+    Example:
+      lexstore copy laptop.lex bert@8 bert@24 --rows proto_roles
+    """
+    from ..query import connect
+
+    return api.copy(connect(store), **arguments)
+
+
+@command("verify")
+def verify(store: Path | None) -> Any:
+    """Check every chunk against its checksum, and the catalog against the arrays.
+
+    \b
+    Example:
+      lexstore -s laptop.lex verify
+    """
+    result = api.verify(store)
+    if faults := int((result["status"] != "ok").sum()):
+
+        def fail() -> None:  # after the table that names them has been printed
+            raise click.ClickException(
+                f"the store has {faults} fault(s). Run the ingest or copy that made a space again, "
+                f"and it rebuilds just the damaged segments."
+            )
+
+        click.get_current_context().call_on_close(fail)
+    return result
+
+
+@command("rm")
+@click.argument("name", required=False)
+@kind_option
+@click.option("--leftovers", is_flag=True, help="Remove what killed runs have left, in place of NAME.")
+@drop_option
+@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+def rm(store: Path | None, leftovers: bool, yes: bool, name: str | None = None, **arguments: Any) -> Any:
+    """Remove a corpus, table, view, space or map, and free its disk space.
+
+    \b
+    Example:
+      lexstore rm bert --yes
+    """
+    from ..ingest.removal import doomed
+
+    if leftovers == (name is not None):
+        raise click.UsageError("Give either NAME or --leftovers.")
+    found = [] if name is None else doomed(store, name, arguments.get("kind"))
+    what = (
+        " and ".join(f"{kind} '{own}'" for kind, own in found) or "all leftovers, unfinished spaces included"
+    )
+    if not yes:
+        print(f"Remove {what}? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise click.ClickException("nothing was removed. Answer y, or add --yes.")
+    return api.rm_leftovers(store) if name is None else api.rm(store, name, **arguments)
+
+
+UPKEEP = (copy, verify, rm)
