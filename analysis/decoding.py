@@ -49,9 +49,7 @@ def decode(
     kept = np.flatnonzero(population.usable)
     predicted = fitted.predict(population.vectors(selection, kept))
     taken = {name.lower() for name in fitted.features} - {name.lower() for name in population.key_names}
-    table = population.table.select(
-        [name for name in population.table.column_names if name.lower() not in taken]
-    )
+    table = population.table.select([name for name in population.table.column_names if name.lower() not in taken])
     table = table.take(kept)
     full = with_columns(table, dict(zip(fitted.features, predicted.T, strict=True)))
     name = next((c for c in ("word", "form") if c in full.column_names), population.key_names[0])
@@ -97,13 +95,9 @@ def contrast(
     if pair is None:
         samples = [predicted[codes[kept] == level] for level in chosen]
     elif len(chosen) == 2:
-        samples = _paired(
-            predicted, codes[kept] == chosen[0], column_codes(population.table, pair)[1][kept], pair
-        )
+        samples = _paired(predicted, codes[kept] == chosen[0], column_codes(population.table, pair)[1][kept], pair)
     else:
-        raise LexstoreError(
-            f"--pair compares two groups, and '{by}' has {len(chosen)}. Name two with --levels."
-        )
+        raise LexstoreError(f"--pair compares two groups, and '{by}' has {len(chosen)}. Name two with --levels.")
     if empty := [names[level] for level, sample in zip(chosen, samples, strict=True) if not len(sample)]:
         raise LexstoreError(f"no usable rows are left for {listing(empty)}.")
 

@@ -92,9 +92,7 @@ class Explanation:
             [statistic], [p] = rank_test(list(groups.values()))
             add("Kruskal-Wallis", ", ".join(groups), len(self.items), statistic, p, p)
         tested = [rank_test([groups[a], groups[b]]) for a, b in pairs]
-        for (a, b), ([u], [p]), corrected in zip(
-            pairs, tested, bonferroni([p for _, [p] in tested]), strict=True
-        ):
+        for (a, b), ([u], [p]), corrected in zip(pairs, tested, bonferroni([p for _, [p] in tested]), strict=True):
             add("Mann-Whitney", f"{a}, {b}", len(groups[a]) + len(groups[b]), u, p, corrected)
         rho, p = spearman_test(self.tasks["ap_diff"], self.tasks["accuracy"])
         add("Spearman", "ap_diff, accuracy", len(self.tasks), rho, p, p)
@@ -137,16 +135,11 @@ def explanation(
                 ranking = ranked_features(decoded[~held], is_positive[~held], rank)
                 ap[held] = overlap_precision(decoded[held], ranking[:top])
             trained = np.ones(len(fold), bool) if tested.all() else ~tested
-            names = [
-                fitted.features[i]
-                for i in ranked_features(decoded[trained], is_positive[trained], rank)[:top]
-            ]
+            names = [fitted.features[i] for i in ranked_features(decoded[trained], is_positive[trained], rank)[:top]]
             ap, gold, said = ap[tested], is_positive[tested], predicted == wanted
             difference = ap[gold].mean() - ap[~gold].mean() if 0 < gold.sum() < len(gold) else np.nan
             cells = {"task": each.name}
-            summaries.append(
-                cells | accuracy_of(each, predicted) | {"ap_diff": difference, "top_features": names}
-            )
+            summaries.append(cells | accuracy_of(each, predicted) | {"ap_diff": difference, "top_features": names})
             outcome = np.where(said == gold, np.where(said, "TP", "TN"), np.where(said, "FP", "FN"))
             items.append(item_table(population, each, cells, predicted, {"outcome": outcome, "ap": ap}))
             advance(1)
@@ -174,9 +167,7 @@ def _positive_class(task: Task, positive: object) -> int:
         )
     if positive is None:
         if isinstance(task.classes[1], str):
-            log.info(
-                "The positive class of '%s' is '%s'. --positive names the other.", task.name, task.classes[1]
-            )
+            log.info("The positive class of '%s' is '%s'. --positive names the other.", task.name, task.classes[1])
         return 1
     if str(positive).lower() not in names:
         raise LexstoreError(f"task '{task.name}' has no label '{positive}'. {nearest(str(positive), names)}")

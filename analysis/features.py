@@ -17,9 +17,7 @@ def _is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
-def feature_names(
-    table: pa.Table, features: str | Sequence[str] | None, named: Iterable[str | None]
-) -> list[str]:
+def feature_names(table: pa.Table, features: str | Sequence[str] | None, named: Iterable[str | None]) -> list[str]:
     """The columns that `features` lists or matches, else the numbers that no option has `named`."""
     reserved = NEVER_FEATURES | {name.lower() for name in named if name}
     numeric = [field.name for field in table.schema if _is_number(field.type)]
@@ -28,16 +26,10 @@ def feature_names(
         chosen = free
     else:
         whole = isinstance(features, str) and not find_column(table, features)
-        patterns = (
-            str(features).split(",") if whole else [features] if isinstance(features, str) else features
-        )
-        chosen = list(
-            dict.fromkeys(name for pattern in patterns for name in _matching(table, pattern.strip(), free))
-        )
+        patterns = str(features).split(",") if whole else [features] if isinstance(features, str) else features
+        chosen = list(dict.fromkeys(name for pattern in patterns for name in _matching(table, pattern.strip(), free)))
     if not chosen:
-        raise LexstoreError(
-            f"the rows have no numeric column to predict, only {listing(table.column_names, 12)}."
-        )
+        raise LexstoreError(f"the rows have no numeric column to predict, only {listing(table.column_names, 12)}.")
     log.info("Features (%d): %s", len(chosen), listing(chosen, 80))
     return chosen
 
@@ -45,9 +37,7 @@ def feature_names(
 def _matching(table: pa.Table, pattern: str, free: list[str]) -> list[str]:
     if name := find_column(table, pattern):
         if not (_is_number(kind := table[name].type) or pa.types.is_boolean(kind)):
-            raise LexstoreError(
-                f"the feature '{name}' holds {kind}, not numbers. For classes, use `lexstore probe`."
-            )
+            raise LexstoreError(f"the feature '{name}' holds {kind}, not numbers. For classes, use `lexstore probe`.")
         return [name]
     if matches := [name for name in free if fnmatchcase(name.lower(), pattern.lower())]:
         return matches

@@ -62,9 +62,7 @@ def _split(strata: list[np.ndarray], sizes: np.ndarray, share: float) -> np.ndar
             if size / 2 < wanted:
                 fold[group], wanted = 0, wanted - size
     if (fold == fold[0]).all():
-        raise LexstoreError(
-            f"a test share of {share} leaves one side of these {len(sizes)} groups empty. Change --cv."
-        )
+        raise LexstoreError(f"a test share of {share} leaves one side of these {len(sizes)} groups empty. Change --cv.")
     return fold
 
 

@@ -39,9 +39,7 @@ class Targets:
         self.everywhere = np.ones(len(self.y), bool)
         self.tiebreak = (np.nan_to_num(self.y) * np.sqrt(np.arange(2, len(self.names) + 2))).sum(1)
 
-    def fit(
-        self, selection: Selection, regressor: Regressor, rows: np.ndarray, groups: np.ndarray
-    ) -> FeatureMap:
+    def fit(self, selection: Selection, regressor: Regressor, rows: np.ndarray, groups: np.ndarray) -> FeatureMap:
         model = regressor.fit(self.population.vectors(selection, rows), self.y[rows], groups)
         settings = {
             "space": str(selection),
@@ -70,9 +68,7 @@ class Evaluation:
     `runs` fits as it is read. To look more than once, pass a list of them to each method.
     """
 
-    def __init__(
-        self, targets: Targets, sample: Sample, selections: list[Selection], regressor: Regressor
-    ) -> None:
+    def __init__(self, targets: Targets, sample: Sample, selections: list[Selection], regressor: Regressor) -> None:
         self.targets, self.sample, self.selections, self.regressor = targets, sample, selections, regressor
         self._table, self._tested = targets.population.table, sample.rows[sample.tested]
         self._y = targets.y[sample.rows]
@@ -112,9 +108,7 @@ class Evaluation:
             return [({}, np.ones(len(self._tested), bool))]
         name, (values, codes) = column_named(self._table, by), column_codes(self._table, by)
         codes = codes[self._tested]
-        cell = (
-            f"{name}_1" if name.lower() in (*METRICS, "space", "layer", "method", "rows", "feature") else name
-        )
+        cell = f"{name}_1" if name.lower() in (*METRICS, "space", "layer", "method", "rows", "feature") else name
         return [({cell: values[code] if code >= 0 else None}, codes == code) for code in np.unique(codes)]
 
     def summary(
@@ -155,9 +149,7 @@ class Evaluation:
             for cell, mask in subsets:
                 figures = run.scores.of_features(mask)
                 for i, name in enumerate(self.names):
-                    rows.append(
-                        run.label | cell | {"feature": name} | {k: float(v[i]) for k, v in figures.items()}
-                    )
+                    rows.append(run.label | cell | {"feature": name} | {k: float(v[i]) for k, v in figures.items()})
         result = Result.of(rows)
         return Result(result.table, lambda: plots.feature_scores(result.rows(), list(subsets[0][0])))
 
@@ -165,18 +157,14 @@ class Evaluation:
         """In the order of ROWS, with the fold that held each row out."""
         order, tables = np.argsort(self._tested), []
         keys = self.targets.population.key_names
-        rows = self._table.select(
-            list(dict.fromkeys([*keys, *([column_named(self._table, by)] if by else [])]))
-        )
+        rows = self._table.select(list(dict.fromkeys([*keys, *([column_named(self._table, by)] if by else [])])))
         for run in runs:
             cells = {name: pa.repeat(value, len(order)) for name, value in run.label.items()}
             table = with_columns(
                 rows.take(self._tested[order]),
                 cells | {"fold": self.sample.fold[self.sample.tested][order] + 1},
             )
-            tables.append(
-                with_columns(table, dict(zip(self.names, run.scores.predicted[order].T, strict=True)))
-            )
+            tables.append(with_columns(table, dict(zip(self.names, run.scores.predicted[order].T, strict=True))))
         table = pa.concat_tables(tables, promote_options="default")
         return Result(table, lambda: plots.profiles(tables[0], keys[0], self.names))
 
@@ -241,18 +229,14 @@ def map_features(
         raise LexstoreError("--compare needs two or more spaces or layers, and --show summary.")
     if save is not None:
         if len(selections) * len(regressor.variants) > 1:
-            raise LexstoreError(
-                "--save keeps one map. Name one space, one layer and one number of components."
-            )
+            raise LexstoreError("--save keeps one map. Name one space, one layer and one number of components.")
         claim(db.snapshot, "map", save, replace)
     if show == "summary":
         result = evaluation.summary(evaluation.runs(), by=by, metric=metric, compare=compare)
     else:
         result = (evaluation.features if show == "features" else evaluation.items)(evaluation.runs(), by=by)
     if save is not None:
-        evaluation.targets.fit(selections[0], regressor, sample.rows, sample.groups).save(
-            db, save, replace=replace
-        )
+        evaluation.targets.fit(selections[0], regressor, sample.rows, sample.groups).save(db, save, replace=replace)
     return result
 
 
@@ -276,6 +260,4 @@ def fit_map(
     population = Population(db, targets, key, [selection])
     rated = Targets(population, features, [population.cv_column(None), group])
     rows = population.ordered(rated.everywhere, rated.tiebreak)
-    return rated.fit(
-        selection, Regressor.of(method, components, reduce, seed), rows, population.groups(rows, group)[0]
-    )
+    return rated.fit(selection, Regressor.of(method, components, reduce, seed), rows, population.groups(rows, group)[0])

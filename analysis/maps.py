@@ -36,9 +36,7 @@ class FeatureMap:
         fitted, given = self.settings["provenance"], [part.provenance() for part in selection.parts]
         remedy = f"Use vectors like those of {self.settings['space']}, or fit a map on these."
         if len(fitted) != len(given):
-            raise LexstoreError(
-                f"the map was fitted on {len(fitted)} joined space(s), not {len(given)}. {remedy}"
-            )
+            raise LexstoreError(f"the map was fitted on {len(fitted)} joined space(s), not {len(given)}. {remedy}")
         for was, now in zip(fitted, given, strict=True):
             same_weights = was.get("revision") and was["revision"] == now.get("revision")
             for name in was:

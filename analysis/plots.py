@@ -25,14 +25,10 @@ def _varying(rows: Sequence[Row], columns: Sequence[str]) -> list[str]:
 
 def _label(row: Row, columns: Sequence[str]) -> str:
     words = {"layer": "layer {}", "components": "{} components"}
-    return ", ".join(
-        words.get(column, "{}").format(row[column]) for column in columns if row.get(column) is not None
-    )
+    return ", ".join(words.get(column, "{}").format(row[column]) for column in columns if row.get(column) is not None)
 
 
-def _grid(
-    rows: Sequence[Row], down: Sequence[str], across: Sequence[str], value: str
-) -> tuple[list, list, np.ndarray]:
+def _grid(rows: Sequence[Row], down: Sequence[str], across: Sequence[str], value: str) -> tuple[list, list, np.ndarray]:
     cells = {(_label(row, down), _label(row, across)): row[value] for row in rows}
     left, top = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
     return left, top, np.array([[cells.get((a, b)) for b in top] for a in left], np.float64)
@@ -45,9 +41,7 @@ def scores(rows: Sequence[Row], value: str, group: str | None) -> Any:
     axis = next((c for c in columns[1:] if not any(isinstance(row[c], str) for row in rows)), None)
 
     def point(row: Row, at: object) -> Point:
-        return Point(
-            at, *(np.nan if row[name] is None else row[name] for name in (value, "ci_low", "ci_high"))
-        )
+        return Point(at, *(np.nan if row[name] is None else row[name] for name in (value, "ci_low", "ci_high")))
 
     series: dict[str, list[Point]] = {}
     for row in rows:
@@ -71,9 +65,7 @@ def scores(rows: Sequence[Row], value: str, group: str | None) -> Any:
 
 
 def feature_scores(rows: Sequence[Row], groups: Sequence[str]) -> Any:
-    return _heat(
-        *_grid(rows, ["feature"], [*_varying(rows, ["layer", "components"]), *groups], "rho"), "Spearman's ρ"
-    )
+    return _heat(*_grid(rows, ["feature"], [*_varying(rows, ["layer", "components"]), *groups], "rho"), "Spearman's ρ")
 
 
 def profiles(table: pa.Table, key: str, features: Sequence[str]) -> Any:
@@ -91,16 +83,12 @@ def contrast(features: Sequence[str], means: Mapping[str, np.ndarray], p: np.nda
     difference = first - second
     shown = np.argsort(-np.abs(difference))[:MOST_HEAT_ROWS]
     shown = shown[np.argsort(-difference[shown])]
-    return charts.bars(
-        [features[i] for i in shown], {"": (difference[shown], p[shown] < 0.05)}, f"{a} less {b}"
-    )
+    return charts.bars([features[i] for i in shown], {"": (difference[shown], p[shown] < 0.05)}, f"{a} less {b}")
 
 
 def _heat(down: list[str], across: list[str], values: np.ndarray, label: str) -> Any:
     if len(down) > MOST_HEAT_ROWS or len(across) > MOST_HEAT_COLUMNS:
-        log.warning(
-            f"The picture has room for the first {MOST_HEAT_ROWS} rows and {MOST_HEAT_COLUMNS} columns only."
-        )
+        log.warning(f"The picture has room for the first {MOST_HEAT_ROWS} rows and {MOST_HEAT_COLUMNS} columns only.")
     return charts.heat(
         down[:MOST_HEAT_ROWS], across[:MOST_HEAT_COLUMNS], values[:MOST_HEAT_ROWS, :MOST_HEAT_COLUMNS], label
     )

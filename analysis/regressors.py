@@ -47,14 +47,10 @@ class Regressor:
     def _solver(self) -> Any:
         return import_module(f".solvers.{self.method}", __package__)
 
-    def cross_validate(
-        self, x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray
-    ) -> np.ndarray:
+    def cross_validate(self, x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """Held-out predictions of (rows, features), as (variants, rows, features)."""
         if len(self.variants) * y.size > MOST_PREDICTIONS:
-            raise LexstoreError(
-                f"that makes over {MOST_PREDICTIONS:,} predictions. Try fewer --components at once."
-            )
+            raise LexstoreError(f"that makes over {MOST_PREDICTIONS:,} predictions. Try fewer --components at once.")
         if self.reduce:
             plain, predicted = replace(self, reduce=None), np.full((len(self.variants), *y.shape), np.nan)
             for held in (fold == i for i in range(fold.max() + 1)):

@@ -82,15 +82,11 @@ class Population:
 
     def _texts(self, keys: Keys, expression: str) -> np.ndarray:
         """Codes for each row's key in lower case, where a token stands as `expression`."""
-        members = (
-            token_column(self.lookup.snapshot, keys.members, expression) if keys.are_tokens else keys.members
-        )
+        members = token_column(self.lookup.snapshot, keys.members, expression) if keys.are_tokens else keys.members
         texts = [normalize("NFC", text).lower() for text in members.to_pylist()]
         if (keys.sizes != 1).any():
             ends = np.cumsum(keys.sizes).tolist()
-            texts = [
-                " ".join(texts[end - size : end]) for end, size in zip(ends, keys.sizes.tolist(), strict=True)
-            ]
+            texts = [" ".join(texts[end - size : end]) for end, size in zip(ends, keys.sizes.tolist(), strict=True)]
         return coded(texts)[1]
 
     @cached_property
@@ -166,9 +162,7 @@ class Population:
             groups, grouping = self.groups(rows, group)
             fold = np.where(given[rows] < 0, -1, np.unique(given[rows].clip(0), return_inverse=True)[1])
             if (fold == fold[0]).all():
-                raise LexstoreError(
-                    f"column '{column}' puts all usable rows on one side. Choose another --cv."
-                )
+                raise LexstoreError(f"column '{column}' puts all usable rows on one side. Choose another --cv.")
             self._say(f"Folds: from column '{column}'. Intervals resample rows grouped by {grouping}.")
         else:
             rows = self.ordered(among, tiebreak)

@@ -59,16 +59,10 @@ class Scores:
     def summary(self, rows: np.ndarray, *, precision: bool) -> dict[str, float]:
         """Every metric over the mask `rows`. `precision` adds those for sparse norms."""
         features = self.of_features(rows)
-        values = {
-            name: each[rows] for name, each in (self._by_row | (self._precision if precision else {})).items()
-        }
+        values = {name: each[rows] for name, each in (self._by_row | (self._precision if precision else {})).items()}
         values |= {"feature_rho": features["rho"], "feature_rho_pooled": features["rho_pooled"]}
         values |= {"explained_variance": features["explained_variance"]}
-        return {
-            name: float(defined_mean(values[name]))
-            for name in (*METRICS, "mean_ap_baseline")
-            if name in values
-        }
+        return {name: float(defined_mean(values[name])) for name in (*METRICS, "mean_ap_baseline") if name in values}
 
     def contributions(self, metric: str, rows: np.ndarray) -> np.ndarray:
         """A value for each row, NaN outside the mask, whose mean is the metric and moves as it does.

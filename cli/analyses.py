@@ -26,9 +26,7 @@ task_option = click.option(
     "--task", required=True, metavar="ROWS", help="Rows with a label, and a task if there are many."
 )
 fold_options = options(
-    click.option(
-        "--cv", help="A number of folds, loo, a test share, or a column. [split if there is one, else 10]"
-    ),
+    click.option("--cv", help="A number of folds, loo, a test share, or a column. [split if there is one, else 10]"),
     click.option("--group", metavar="COL|none", help="What keeps rows in one fold. [the word, and item]"),
     seed_option,
 )
@@ -90,9 +88,7 @@ def map_features(store: Path | None, **arguments: Any) -> Any:
 @click.argument("space", required=False)
 @click.argument("rows", required=False)
 @click.option("--text", metavar="SENTENCE", help="Encode this sentence, in place of SPACE and ROWS.")
-@click.option(
-    "--top", type=int, metavar="N", help="List each row's highest features. [all as columns; 5 with --text]"
-)
+@click.option("--top", type=int, metavar="N", help="List each row's highest features. [all as columns; 5 with --text]")
 @key_option
 @combine_option
 def decode(store: Path | None, text: str | None = None, **arguments: Any) -> Any:
@@ -173,13 +169,9 @@ def explain(store: Path | None, **arguments: Any) -> Any:
 @click.command(cls=Command)
 @click.argument("paper", type=choice("proietti", "chersoni"))
 @spaces_argument
-@click.option(
-    "-o", "--output", "folder", type=FILE, required=True, metavar="FOLDER", help="Where the report goes."
-)
+@click.option("-o", "--output", "folder", type=FILE, required=True, metavar="FOLDER", help="Where the report goes.")
 @seed_option
-@click.option(
-    "--format", type=choice("table", "csv", "tsv", "json"), default="table", help="How to print the summary."
-)
+@click.option("--format", type=choice("table", "csv", "tsv", "json"), default="table", help="How to print the summary.")
 @store_option
 def study(store: Path | None, format: str, **arguments: Any) -> None:
     """Run every experiment of a paper, and write a report.

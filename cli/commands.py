@@ -40,31 +40,23 @@ class Command(click.Command):
 
 def options(*decorators: Decorator) -> Decorator:
     """Several options as one decorator, in the order that help shows them."""
-    return lambda function: functools.reduce(
-        lambda wrapped, add: add(wrapped), reversed(decorators), function
-    )
+    return lambda function: functools.reduce(lambda wrapped, add: add(wrapped), reversed(decorators), function)
 
 
 def choice(*values: str) -> click.Choice:
     return click.Choice(values, case_sensitive=False)
 
 
-store_option = click.option(
-    "-s", "--store", type=FILE, help="The store's folder. [$LEXSTORE, else store.lex]"
-)
+store_option = click.option("-s", "--store", type=FILE, help="The store's folder. [$LEXSTORE, else store.lex]")
 replace_option = click.option("--replace", is_flag=True, help="Overwrite a name that is taken.")
-seed_option = click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="For all that is drawn. [0]"
-)
+seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="For all that is drawn. [0]")
 key_option = click.option(
     "--key", multiple=True, metavar="COL", help="Names the vectors; twice joins two. [token_id, else word]"
 )
 combine_option = click.option(
     "--combine", type=choice("mean", "sum", "concat"), help="How a range of layers makes a vector. [mean]"
 )
-drop_option = click.option(
-    "--drop-vectors", is_flag=True, help="Discard the vectors of tokens that a corpus loses."
-)
+drop_option = click.option("--drop-vectors", is_flag=True, help="Discard the vectors of tokens that a corpus loses.")
 
 
 def given(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -86,9 +78,7 @@ def command(
     function wants `replace` too, and `vectors` that it has the formats of `get`.
     """
     shared = [
-        click.option(
-            "--format", type=choice("table", "csv", "tsv", "json"), help="How to print the result. [table]"
-        ),
+        click.option("--format", type=choice("table", "csv", "tsv", "json"), help="How to print the result. [table]"),
         click.option(
             "-o",
             "--output",
@@ -97,8 +87,7 @@ def command(
             help="Write the result, in the format of its extension.",
         ),
         click.option("--into", metavar="TABLE", help="Save the result in the store."),
-        *[click.option("--plot", type=FILE, metavar="FILE", help="Draw the result, as .png, .pdf or .svg.")]
-        * plot,
+        *[click.option("--plot", type=FILE, metavar="FILE", help="Draw the result, as .png, .pdf or .svg.")] * plot,
         replace_option,
         store_option,
     ]

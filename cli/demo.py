@@ -106,9 +106,7 @@ def demo(ctx: click.Context, folder: Path) -> None:
         click.secho(f"\n# {explanation}", fg="cyan")
         click.secho("$ lexstore " + " ".join(map(_quoted, arguments)), bold=True)
         ctx.find_root().command.main(["--store", str(folder), *arguments], standalone_mode=False)
-    click.secho(
-        f"\n# The store is yours to explore. Start with: lexstore -s {shlex.quote(str(folder))} ls", fg="cyan"
-    )
+    click.secho(f"\n# The store is yours to explore. Start with: lexstore -s {shlex.quote(str(folder))} ls", fg="cyan")
 
 
 def _quoted(argument: str) -> str:

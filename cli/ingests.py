@@ -8,21 +8,15 @@ import click
 from .. import ingest as api
 from .commands import FILE, Several, choice, command, drop_option, options, seed_option
 
-contexts_option = click.option(
-    "--contexts", type=int, metavar="N", help="Sentences to draw for each word. [1000]"
-)
+contexts_option = click.option("--contexts", type=int, metavar="N", help="Sentences to draw for each word. [1000]")
 encoding_options = options(
     click.option("--layers", metavar="LAYERS", help="Which to keep: all, -1 or 0,6,9..12. [all]"),
-    click.option(
-        "--pool", type=choice("mean", "first", "last", "max"), help="How pieces make a word. [mean]"
-    ),
+    click.option("--pool", type=choice("mean", "first", "last", "max"), help="How pieces make a word. [mean]"),
     click.option("--revision", help="A branch, tag or commit of a model on the hub."),
     click.option("--no-bos", is_flag=True, help="Give a causal model no start token."),
     click.option("--device", help="cpu, mps, cuda, cuda:1, or several: cuda:0,cuda:1. [the best there is]"),
     click.option("--cluster", metavar="ADDRESS", help="Encode on the workers of this Dask scheduler."),
-    click.option(
-        "--precision", type=choice("auto", "float32", "float16", "bfloat16"), help="To compute in. [auto]"
-    ),
+    click.option("--precision", type=choice("auto", "float32", "float16", "bfloat16"), help="To compute in. [auto]"),
     click.option("--dtype", type=choice("float16", "float32"), help="To store in. [float16]"),
     click.option("--trust-remote-code", is_flag=True, help="Run code that comes with the model."),
     click.option("--dry-run", is_flag=True, help="Print the plan, and write nothing."),
@@ -140,9 +134,7 @@ def types(store: Path | None, **arguments: Any) -> Any:
 @command("vectors", replaces=True)
 @click.argument("space")
 @click.argument("file", type=FILE)
-@click.option(
-    "--words", metavar="ROWS", help="Keep only these words. A fastText .bin builds the unseen ones."
-)
+@click.option("--words", metavar="ROWS", help="Keep only these words. A fastText .bin builds the unseen ones.")
 @click.option("--corpus", metavar="NAME", help="FILE holds this corpus's tokens, in HDF5.")
 def vectors(store: Path | None, **arguments: Any) -> Any:
     """Import word2vec, GloVe, fastText or HDF5 vectors.
@@ -158,9 +150,7 @@ def vectors(store: Path | None, **arguments: Any) -> Any:
 @click.argument("space")
 @click.argument("files", type=FILE, nargs=-1, required=True)
 @click.option("--method", type=choice("ppmi", "glove", "sgns", "fasttext"), required=True)
-@click.option(
-    "--context", type=choice("w2", "synf", "synt"), help="A window, or dependencies in CoNLL-U. [w2]"
-)
+@click.option("--context", type=choice("w2", "synf", "synt"), help="A window, or dependencies in CoNLL-U. [w2]")
 @click.option("--dim", type=int, metavar="N", help="Dimensions. [300]")
 @click.option("--min-count", type=int, metavar="N", help="Leave out rarer words. [100]")
 @click.option("--epochs", type=int, metavar="N", help="Passes over the data. [5, and 25 for glove]")

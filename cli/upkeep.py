@@ -14,9 +14,7 @@ from .queries import kind_option
 @command("copy", replaces=True)
 @click.argument("dest", type=FILE)
 @click.argument("spaces", nargs=-1, metavar="[SPACE]...")
-@click.option(
-    "--rows", cls=Several, metavar="ROWS...", help="Copy only the vectors of these tokens and words."
-)
+@click.option("--rows", cls=Several, metavar="ROWS...", help="Copy only the vectors of these tokens and words.")
 def copy(store: Path | None, **arguments: Any) -> Any:
     """Make a smaller, complete store with some spaces, layers and rows. Run it again to resume or extend it.
 
@@ -68,9 +66,7 @@ def rm(store: Path | None, leftovers: bool, yes: bool, name: str | None = None, 
     if leftovers == (name is not None):
         raise click.UsageError("Give either NAME or --leftovers.")
     found = [] if name is None else doomed(store, name, arguments.get("kind"))
-    what = (
-        " and ".join(f"{kind} '{own}'" for kind, own in found) or "all leftovers, unfinished spaces included"
-    )
+    what = " and ".join(f"{kind} '{own}'" for kind, own in found) or "all leftovers, unfinished spaces included"
     if not yes:
         print(f"Remove {what}? [y/N] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):

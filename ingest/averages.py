@@ -25,15 +25,8 @@ def average_tokens(db: Connection, space: str, source: str, rows: Rows, *, repla
     selections = select(db.snapshot, source if "@" in source else f"{source}@all")
     parts = [part for selection in selections for part in selection.parts]
     stored = parts[0].stored
-    if (
-        len(parts) > len(selections)
-        or not stored
-        or stored.space.kind != "token"
-        or any(p.layers[1:] for p in parts)
-    ):
-        raise LexstoreError(
-            f"--from takes one token space, such as bert or bert@8,12, and '{source}' is not one."
-        )
+    if len(parts) > len(selections) or not stored or stored.space.kind != "token" or any(p.layers[1:] for p in parts):
+        raise LexstoreError(f"--from takes one token space, such as bert or bert@8,12, and '{source}' is not one.")
     given = db.rows(rows)
     table = given.select([column_named(given, name) for name in ("word", "token_id")]).rename_columns(
         ["word", "token_id"]
@@ -53,9 +46,7 @@ def average_tokens(db: Connection, space: str, source: str, rows: Rows, *, repla
     word, counts = coded.indices.to_numpy(), np.bincount(coded.indices.to_numpy())
 
     layers = {part.layers[0]: selection for part, selection in zip(parts, selections, strict=True)}
-    made_with = {
-        key: value for key, value in stored.space.made_with.items() if key != "deepest" or "@" not in source
-    }
+    made_with = {key: value for key, value in stored.space.made_with.items() if key != "deepest" or "@" not in source}
     settings = stored.space.settings | {"from": stored.space.name, "rows": str(digest)}
     new = changed(
         stored.space,
@@ -76,6 +67,4 @@ def average_tokens(db: Connection, space: str, source: str, rows: Rows, *, repla
                     ((layer, lookup.vectors(selection, kept[block])) for layer, selection in layers.items()),
                 )
             writer.add_words(pa.array(coded.dictionary[first:stop]), means.layers, counts[first:stop])
-    return Result.of(
-        [{"space": space, "words": len(counts), "contexts": len(kept), "skipped": len(given) - len(kept)}]
-    )
+    return Result.of([{"space": space, "words": len(counts), "contexts": len(kept), "skipped": len(given) - len(kept)}])

@@ -55,9 +55,7 @@ def copy(
 def _layers(db: Connection, spaces: list[str]) -> dict[StoredSpace, set[int]]:
     layers: dict[StoredSpace, set[int]] = {}
     texts = spaces or [f"{name}@all" for name in db.snapshot.names("space")]
-    for part in (
-        part for selection in (select(db.snapshot, texts) if texts else []) for part in selection.parts
-    ):
+    for part in (part for selection in (select(db.snapshot, texts) if texts else []) for part in selection.parts):
         if part.stored:
             layers.setdefault(part.stored, set()).update(part.layers)
     for stored, chosen in layers.items():
@@ -83,9 +81,7 @@ def _keys_in(snapshot: Snapshot, tables: list[pa.Table]) -> tuple[np.ndarray, pa
         'SELECT DISTINCT form FROM tokens SEMI JOIN "$ids" USING (token_id)',
         ids=pa.table({"token_id": token_ids}),
     )
-    return token_ids, pa.table(
-        {"word": pa.concat_arrays([*words, forms[0].combine_chunks().cast(pa.string())])}
-    )
+    return token_ids, pa.table({"word": pa.concat_arrays([*words, forms[0].combine_chunks().cast(pa.string())])})
 
 
 def _held(stored: StoredSpace, *, sound: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -130,9 +126,7 @@ def _copy_space(
         had = _held(old)[0]
         replace, layers = not layers <= set(old.space.layers), layers | set(old.space.layers)
         if not layers <= set(source.space.layers) or (replace and not _among(had, keys).all()):
-            raise LexstoreError(
-                f"space '{name}' in {folder} has vectors that the source lacks. Copy to a new folder."
-            )
+            raise LexstoreError(f"space '{name}' in {folder} has vectors that the source lacks. Copy to a new folder.")
         wanted |= _among(keys, had)
     if not wanted.any():
         log.warning("Space '%s' has none of the rows, and is not copied.", name)

@@ -36,9 +36,7 @@ class CorpusIds:
     tokens: int
 
 
-def add_corpus(
-    commit: Commit, name: str, sources: Sources, *, replace: bool, drop_vectors: bool = False
-) -> CorpusIds:
+def add_corpus(commit: Commit, name: str, sources: Sources, *, replace: bool, drop_vectors: bool = False) -> CorpusIds:
     """Add a corpus to a commit.
 
     Where it replaces one, sentences that have not changed keep their ids, and with them their vectors.
@@ -49,15 +47,11 @@ def add_corpus(
         set_aside(commit, name)
         unchanged = _ids_by_content(commit)
     [(next_sentence, next_token)] = commit.fetch("SELECT next_sentence_id, next_token_id FROM lexstore.meta")
-    numbered = (
-        (source, n, sentence) for source, sentences in sources for n, sentence in enumerate(sentences, 1)
-    )
+    numbered = ((source, n, sentence) for source, sentences in sources for n, sentence in enumerate(sentences, 1))
     ids, tokens = [], 0
     for batch in _batches(numbered):
         for _, _, sentence in batch:
-            if unchanged and (
-                old := unchanged.get((sentence.text, tuple(sentence.forms), tuple(sentence.spans)))
-            ):
+            if unchanged and (old := unchanged.get((sentence.text, tuple(sentence.forms), tuple(sentence.spans)))):
                 ids.append(old.popleft())
             else:
                 ids.append((next_sentence, next_token))

@@ -17,16 +17,12 @@ VIEWS = "SELECT view_name, sql FROM duckdb_views() WHERE database_name = 'store'
 
 def mirror_catalog(source: Snapshot, folder: Path, *, replace: bool) -> None:
     """Add what the copy lacks. What differs is replaced only with `replace`, and what is the copy's own stays."""
-    [(store_id, *counters)] = source.fetch(
-        "SELECT store_id, next_sentence_id, next_token_id FROM lexstore.meta"
-    )
+    [(store_id, *counters)] = source.fetch("SELECT store_id, next_sentence_id, next_token_id FROM lexstore.meta")
     with committing(folder) as commit:
         if not exists(folder):
             commit.run("UPDATE lexstore.meta SET store_id = ?", store_id)
         if commit.value("SELECT store_id FROM lexstore.meta") != store_id:
-            raise LexstoreError(
-                f"{folder} is another store, whose token ids mean other tokens. Copy to a new folder."
-            )
+            raise LexstoreError(f"{folder} is another store, whose token ids mean other tokens. Copy to a new folder.")
         theirs, ours = _digests(source), _digests(commit)
         differing = [entry for entry in theirs if entry in ours and ours[entry] != theirs[entry]]
         if differing and not replace:
@@ -53,9 +49,7 @@ def _digests(catalog: Catalog) -> dict[tuple[str, str], object]:
     """Something that changes with the content, for each corpus, table or view, and map."""
     digests: dict[tuple[str, str], object] = {}
     for table in ("sentences", "tokens"):
-        for corpus, digest in catalog.fetch(
-            f"SELECT corpus, sum(hash(*COLUMNS(*))) FROM {table} GROUP BY corpus"
-        ):
+        for corpus, digest in catalog.fetch(f"SELECT corpus, sum(hash(*COLUMNS(*))) FROM {table} GROUP BY corpus"):
             digests["corpus", corpus] = (digests.get(("corpus", corpus)), digest)
     for name in catalog.names("table"):
         if name not in OWN_TABLES:

@@ -86,9 +86,7 @@ class SentenceRows:
             first, example = next(iter(faults.items()))
             rows = f"{'rows' if len(faults) > 1 else 'row'} {listing([row + 1 for row in faults], 10)}"
             detail = f" In row {first + 1}, {example}." if example else ""
-            raise LexstoreError(
-                f"{self._name}: {cause} in {rows} (the header is not counted).{detail} {remedy}"
-            )
+            raise LexstoreError(f"{self._name}: {cause} in {rows} (the header is not counted).{detail} {remedy}")
 
 
 def _cut(text: str, source: str, row: int) -> Sentence:
@@ -108,9 +106,7 @@ def _folded(words: list[str]) -> list[str]:
 def _starts(forms: list[str], wanted: list[str]) -> list[int]:
     """The positions, from 1, at which the words `wanted` begin."""
     first = wanted[0] if wanted else None
-    return [
-        at + 1 for at, form in enumerate(forms) if form == first and forms[at : at + len(wanted)] == wanted
-    ]
+    return [at + 1 for at, form in enumerate(forms) if form == first and forms[at : at + len(wanted)] == wanted]
 
 
 def _shown(sentence: Sentence) -> str:

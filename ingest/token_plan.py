@@ -43,9 +43,7 @@ def asked_tokens(db: Connection, corpora: Sequence[str], rows: Rows, key: Key) -
 class TokenPlan:
     """Hands out jobs for the tokens of `corpora` and `asked` that `base` does not hold in sound segments."""
 
-    def __init__(
-        self, snapshot: Snapshot, corpora: Sequence[str], asked: pa.Table, base: StoredSpace | None
-    ) -> None:
+    def __init__(self, snapshot: Snapshot, corpora: Sequence[str], asked: pa.Table, base: StoredSpace | None) -> None:
         self._snapshot = snapshot
         snapshot.run(f"SET memory_limit = '{PLANNING_MEMORY}'")
         snapshot.run(
@@ -79,22 +77,16 @@ class TokenPlan:
                ORDER BY rank"""
         )
         snapshot.run('DROP TABLE "$wanted"')
-        lengths = snapshot.table('SELECT any_value(length(text)) FROM "$ranks" GROUP BY rank ORDER BY rank')[
-            0
-        ]
+        lengths = snapshot.table('SELECT any_value(length(text)) FROM "$ranks" GROUP BY rank ORDER BY rank')[0]
         self._sizes = np.cumsum(np.concatenate([[0], lengths.to_numpy() + SENTENCE_COST]))
         self.sentences, self.size, self._next = len(lengths), int(self._sizes[-1]), 0
 
     def next_job(self, size: int) -> TokenJob | None:
         if (first := self._next) == self.sentences:
             return None
-        self._next = stop = min(
-            int(np.searchsorted(self._sizes, self._sizes[first] + max(size, 1))), self.sentences
-        )
+        self._next = stop = min(int(np.searchsorted(self._sizes, self._sizes[first] + max(size, 1))), self.sentences)
         within = f"WHERE rank >= {first} AND rank < {stop}"
-        texts = self._snapshot.column(
-            f'SELECT any_value(text) FROM "$ranks" {within} GROUP BY rank ORDER BY rank'
-        )
+        texts = self._snapshot.column(f'SELECT any_value(text) FROM "$ranks" {within} GROUP BY rank ORDER BY rank')
         plan = self._snapshot.table(f'FROM "$plan" {within} ORDER BY rank, sentence_id, position')
         rank, ids, position, starts, ends, token_ids, wanted = (
             plan[name].to_numpy()

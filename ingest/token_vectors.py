@@ -58,9 +58,7 @@ def import_tokens(store: Store, space: Space, path: Path, corpus: str, replace: 
     if without := int(lengths.sum()) - rows:
         log.warning("Tokens that are NaN throughout, and so have no vector: %s.", f"{without:,}")
     if left := len(sentences) - len(indices):
-        log.warning(
-            "%s has no data set for %d of the %d sentences of '%s'.", path, left, len(sentences), corpus
-        )
+        log.warning("%s has no data set for %d of the %d sentences of '%s'.", path, left, len(sentences), corpus)
     return {
         "rows": rows,
         "dim": file.dim,
@@ -90,9 +88,7 @@ def _check(file: SentenceVectors, sentences: pa.Table, corpus: str) -> None:
         # Tools record a sentence in their own spelling, so only another sentence's text proves a fault.
         if (text := file.texts.get(index, texts[index])) != texts[index]:
             if text in known:
-                raise LexstoreError(
-                    f"{file.path}: data set {index} is for {text[:60]!r}, not {ours}. {remedy}"
-                )
+                raise LexstoreError(f"{file.path}: data set {index} is for {text[:60]!r}, not {ours}. {remedy}")
             reworded.append(f"{text[:60]!r} for {ours}")
     if reworded:
         log.warning("%s spells sentences otherwise: %s. Check the corpus.", file.path, listing(reworded, 2))

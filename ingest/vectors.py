@@ -72,9 +72,7 @@ def ingest_vectors(
     return Result.of([{"space": space, **counts, "seconds": time.perf_counter() - start}])
 
 
-def _import_words(
-    store: Store, space: Space, path: Path, wanted: list[str] | None, replace: bool
-) -> dict[str, int]:
+def _import_words(store: Store, space: Space, path: Path, wanted: list[str] | None, replace: bool) -> dict[str, int]:
     noted: Noted = {kind: [] for kind in NOTES}
     rows = dim = 0
     with writing(store, space, replace=replace) as writer:
@@ -146,9 +144,7 @@ def _chosen(path: Path, wanted: list[str], noted: Noted, advance: Advance) -> It
         for key, fold in zip(keys, _lower(keys), strict=True):
             if key == fold or fold not in caseless:  # Lower case wins, and then the earliest.
                 caseless[fold] = key
-        picks = [
-            word if word in exact else caseless.get(fold) for word, fold in zip(wanted, folds, strict=True)
-        ]
+        picks = [word if word in exact else caseless.get(fold) for word, fold in zip(wanted, folds, strict=True)]
         picked = set(picks)
         for block in blocks:
             if rows := [row for row, key in enumerate(block.words) if key in picked]:

@@ -50,14 +50,10 @@ def verify(store: Store) -> Result:
         faults = _faults(snapshot, list(chunks))
         if "missing" not in faults.values() or not snapshot.is_stale():  # else a commit may have removed it
             break
-    _mark(
-        snapshot, [chunk for chunk in chunks if chunk.damaged != (faults.get(chunk, "missing") != "missing")]
-    )
+    _mark(snapshot, [chunk for chunk in chunks if chunk.damaged != (faults.get(chunk, "missing") != "missing")])
     problems = [(chunks[chunk], fault, chunk.path) for chunk, fault in faults.items()]
     for problem, query in CONTRADICTIONS.items():
-        culprits = snapshot.column(
-            f"WITH held_tokens AS ({HELD_TOKENS}) SELECT DISTINCT owner FROM ({query})"
-        )
+        culprits = snapshot.column(f"WITH held_tokens AS ({HELD_TOKENS}) SELECT DISTINCT owner FROM ({query})")
         problems += [(owner, problem, None) for owner in culprits]
     rows = list(_unreadable_tables(snapshot)) or [("catalog", "catalog", "ok", None)]
     for owner, name, kind in sorted(owners, key=lambda row: row[1]):
@@ -71,9 +67,7 @@ def _faults(snapshot: Snapshot, chunks: list[Chunk]) -> dict[Chunk, str]:
         progress("Verifying", sum(chunk.bytes for chunk in chunks)) as advance,
         ThreadPoolExecutor(CORES) as pool,
     ):
-        for chunk, fault in zip(
-            chunks, pool.map(lambda c: c.thorough_fault(snapshot.folder), chunks), strict=True
-        ):
+        for chunk, fault in zip(chunks, pool.map(lambda c: c.thorough_fault(snapshot.folder), chunks), strict=True):
             advance(chunk.bytes)
             if fault:
                 faults[chunk] = fault

@@ -66,9 +66,7 @@ def ingest_types(
 
     if dry_run:
         plan = plan_for(continued(store, wanted, replace=replace))
-        return planned(
-            space, recipe, len(plan.words), {"to_encode": len(plan.words), "contexts": plan.contexts}
-        )
+        return planned(space, recipe, len(plan.words), {"to_encode": len(plan.words), "contexts": plan.contexts})
     with growing(store, wanted, replace=replace) as writer:
         plan, reused = plan_for(writer.base), len(_held(writer.base)[0].intersection(asked))
         announce(writer.folder, recipe, len(plan.words), "words", plan.contexts)
@@ -85,9 +83,7 @@ def words_in(store: Store, rows: Rows) -> list[str]:
     table = keys_table(rows) if isinstance(rows, list | tuple | np.ndarray) else connect(store).rows(rows)
     name = table.column_names[0] if table.num_columns == 1 else find_column(table, "word")
     if name is None or (keys := Keys.of(table, name)).are_tokens:
-        raise LexstoreError(
-            f"--words needs a text column named word, and the rows have {listing(table.column_names)}."
-        )
+        raise LexstoreError(f"--words needs a text column named word, and the rows have {listing(table.column_names)}.")
     if not len(keys.members):
         raise LexstoreError("--words names no words.")
     return list(dict.fromkeys(normalize("NFC", word) for word in keys.members.to_pylist()))

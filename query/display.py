@@ -38,10 +38,7 @@ def table_text(table: pa.Table, most_rows: int | None = None, width: int | None 
         [cell_text(name), *map(cell_text, column.to_pylist())]
         for name, column in zip(shown.column_names, shown.columns, strict=True)
     ]
-    numeric = [
-        pa.types.is_integer(t) or pa.types.is_floating(t) or pa.types.is_decimal(t)
-        for t in shown.schema.types
-    ]
+    numeric = [pa.types.is_integer(t) or pa.types.is_floating(t) or pa.types.is_decimal(t) for t in shown.schema.types]
     widths = [max(map(_width, column)) for column in columns]
     blocks = [list(range(len(columns)))]
     if width is not None and columns:
@@ -50,8 +47,7 @@ def table_text(table: pa.Table, most_rows: int | None = None, width: int | None 
             widths[widest] = max(NARROWEST, min(width, widths[widest] - 1))
         blocks = _blocks(widths, width)
     text = "\n\n".join(
-        _block([columns[i] for i in block], [widths[i] for i in block], [numeric[i] for i in block])
-        for block in blocks
+        _block([columns[i] for i in block], [widths[i] for i in block], [numeric[i] for i in block]) for block in blocks
     )
     return text if len(shown) == len(table) else f"{text}\n… {len(table) - len(shown):,} more rows"
 
@@ -72,17 +68,14 @@ def _block(columns: list[list[str]], widths: list[int], numeric: list[bool]) -> 
     lines = []
     for row in rows:
         cells = [
-            [cell]
-            if _width(cell) <= width
-            else textwrap.wrap(cell, max(1, width * len(cell) // _width(cell)))
+            [cell] if _width(cell) <= width else textwrap.wrap(cell, max(1, width * len(cell) // _width(cell)))
             for cell, width in zip(row, widths, strict=True)
         ]
         for i in range(max(map(len, cells), default=0)):
             parts = [cell[i] if i < len(cell) else "" for cell in cells]
             pads = [" " * (width - _width(part)) for part, width in zip(parts, widths, strict=True)]
             aligned = (
-                pad + part if right else part + pad
-                for part, pad, right in zip(parts, pads, numeric, strict=True)
+                pad + part if right else part + pad for part, pad, right in zip(parts, pads, numeric, strict=True)
             )
             lines.append(GAP.join(aligned).rstrip())
     return "\n".join(lines)

@@ -48,9 +48,7 @@ def _rows(table: pa.Table, *, nested_as_text: bool) -> Iterator[tuple[Any, ...]]
             if not (pa.types.is_string(column.type) or pa.types.is_integer(column.type)):
                 values = _plain(values)
             if nested_as_text and pa.types.is_nested(column.type):
-                values = [
-                    None if value is None else json.dumps(value, ensure_ascii=False) for value in values
-                ]
+                values = [None if value is None else json.dumps(value, ensure_ascii=False) for value in values]
             columns.append(values)
         yield from zip(*columns, strict=True)
 
@@ -60,10 +58,7 @@ def write_text(table: pa.Table, out: TextIO, format: str) -> None:
     if format == "json":
         out.write("[")
         for i, row in enumerate(_rows(table, nested_as_text=False)):
-            out.write(
-                ",\n" * bool(i)
-                + json.dumps(dict(zip(table.column_names, row, strict=True)), ensure_ascii=False)
-            )
+            out.write(",\n" * bool(i) + json.dumps(dict(zip(table.column_names, row, strict=True)), ensure_ascii=False))
         out.write("]\n")
     else:
         writer = csv.writer(out, delimiter="\t" if format == "tsv" else ",", lineterminator="\n")
@@ -87,9 +82,7 @@ def _xlsx(table: pa.Table, path: Path) -> None:
     import xlsxwriter
 
     if len(table) > XLSX_ROWS or table.num_columns > XLSX_COLUMNS:
-        raise LexstoreError(
-            f"a sheet holds {XLSX_ROWS:,} rows of {XLSX_COLUMNS:,} columns. Write .parquet or .csv."
-        )
+        raise LexstoreError(f"a sheet holds {XLSX_ROWS:,} rows of {XLSX_COLUMNS:,} columns. Write .parquet or .csv.")
     with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
@@ -118,14 +111,10 @@ TABLE_WRITERS: dict[str, Callable[[pa.Table, Path], None]] = {
 def check_target(path: Path, suffixes: tuple[str, ...]) -> None:
     """Refuse a file that could not be written, before the work that is to fill it."""
     if path.suffix.lower() not in suffixes:
-        raise LexstoreError(
-            f"cannot tell a format from '{path.name}'. End it in one of: {', '.join(suffixes)}."
-        )
+        raise LexstoreError(f"cannot tell a format from '{path.name}'. End it in one of: {', '.join(suffixes)}.")
     if not path.parent.is_dir() or path.is_dir():
         raise LexstoreError(f"cannot write {path}: it is a folder, or its folder does not exist.")
-    if any(
-        (folder.parent / CATALOG).exists() for folder in path.resolve().parents if folder.name == "segments"
-    ):
+    if any((folder.parent / CATALOG).exists() for folder in path.resolve().parents if folder.name == "segments"):
         raise LexstoreError(f"{path} lies among a store's arrays. Write it elsewhere.")
 
 

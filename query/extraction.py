@@ -51,9 +51,7 @@ class Vectors(Result):
             raise LexstoreError(
                 ".h5 holds sentences, so each row's key must be one token_id. Write .npy, .vec or .parquet."
             )
-        place = (
-            "((SELECT rowid FROM sentences AS s WHERE s.sentence_id = tokens.sentence_id), position, form)"
-        )
+        place = "((SELECT rowid FROM sentences AS s WHERE s.sentence_id = tokens.sentence_id), position, form)"
         places = token_column(self._snapshot, keys.members, place)
         sentence, position, forms = (field.to_numpy(zero_copy_only=False) for field in places.flatten())
         order = np.lexsort((position, sentence))
@@ -82,10 +80,6 @@ def get(
         raise LexstoreError(f"the layers of '{space}' differ in width. Get them one at a time.")
     array = np.stack(layers) if len(layers) > 1 else layers[0][None]
     table = pa.concat_tables([table if kept.all() else table.filter(kept)] * len(array))
-    added = (
-        {"layer": np.repeat([label["layer"] for label in labels(selections)], kept.sum())}
-        if layers[1:]
-        else {}
-    )
+    added = {"layer": np.repeat([label["layer"] for label in labels(selections)], kept.sum())} if layers[1:] else {}
     vector = pa.FixedSizeListArray.from_arrays(pa.array(array.ravel()), array.shape[2] or 1)
     return Vectors(with_columns(table, {**added, "vector": vector}), array, lookup.keys[0].name, db.snapshot)

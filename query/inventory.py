@@ -43,9 +43,7 @@ def ls(db: Connection) -> Result:
             entries.append((space.name, "leftovers", None, size, remedy))
         else:
             layers = f", {layers_text(space.layers)}" if space.depth else ""
-            entries.append(
-                (space.name, "space", rows[space.name], size, f"{space.kind}s of {space.model}{layers}")
-            )
+            entries.append((space.name, "space", rows[space.name], size, f"{space.kind}s of {space.model}{layers}"))
     for owner, name, text in snapshot.fetch("FROM lexstore.maps ORDER BY name"):
         made = json.loads(text)
         detail = f"{made['method']} from {made['space']} to {len(made['features'])} features"
@@ -53,12 +51,8 @@ def ls(db: Connection) -> Result:
     with suppress(OSError):  # on a read-only disk there is no telling whether their run is alive
         if size := leftover_bytes(db.folder):
             entries.append(("", "leftovers", None, size, "files of killed runs: `lexstore rm --leftovers`"))
-    schema = pa.schema(
-        {"name": "string", "kind": "string", "rows": "int64", "bytes": "int64", "detail": "string"}
-    )
-    return Result(
-        pa.Table.from_pylist([dict(zip(schema.names, entry, strict=True)) for entry in entries], schema)
-    )
+    schema = pa.schema({"name": "string", "kind": "string", "rows": "int64", "bytes": "int64", "detail": "string"})
+    return Result(pa.Table.from_pylist([dict(zip(schema.names, entry, strict=True)) for entry in entries], schema))
 
 
 def named(catalog: Catalog, name: str, kind: Kind | None) -> list[tuple[Kind, str]]:
@@ -68,9 +62,7 @@ def named(catalog: Catalog, name: str, kind: Kind | None) -> list[tuple[Kind, st
     kinds = (kind,) if kind else KINDS
     if found := [match for each in kinds if (match := catalog.find(name, each))]:
         return found
-    raise LexstoreError(
-        f"the store has no {kind or 'entry'} '{name}'. {nearest(name, catalog.names(*kinds))}"
-    )
+    raise LexstoreError(f"the store has no {kind or 'entry'} '{name}'. {nearest(name, catalog.names(*kinds))}")
 
 
 @one_snapshot

@@ -95,9 +95,7 @@ class Lookup:
         members = keys.members.filter(absent).unique()
         if stored.space.kind == "token":
             return f"'{stored.space.name}' has no pieces for token_id {listing(members.to_pylist())}"
-        words = (
-            token_column(self.snapshot, members, "form").unique() if keys.are_tokens else members
-        ).to_pylist()
+        words = (token_column(self.snapshot, members, "form").unique() if keys.are_tokens else members).to_pylist()
         cause = f"'{stored.space.name}' lacks {listing([repr(word) for word in words])}"
         if suggest:
             query = """SELECT word FROM lexstore.words WHERE owner = $1 AND jaro_winkler_similarity(word, $2) > 0.8
@@ -143,9 +141,7 @@ def part_vectors(part: Part, slots: np.ndarray) -> np.ndarray:
     if part.combine == "concat" and rest:
         return np.hstack([stored.gather(layer, slots) for layer in part.layers])
     if len({stored.dim(layer) for layer in part.layers}) > 1:
-        raise LexstoreError(
-            f"layers {part.layer} of '{stored.space.name}' differ in width. Use --combine concat."
-        )
+        raise LexstoreError(f"layers {part.layer} of '{stored.space.name}' differ in width. Use --combine concat.")
     total = stored.gather(first, slots)
     for layer in rest:
         total += stored.gather(layer, slots)
@@ -170,9 +166,7 @@ def centre(selection: Selection) -> np.ndarray:
 def _seeds(keys: Keys) -> np.ndarray:
     if keys.are_tokens:
         return keys.members.to_numpy()
-    hashes = [
-        xxhash.xxh3_64_intdigest(normalize("NFC", word).encode()) >> 1 for word in keys.members.to_pylist()
-    ]
+    hashes = [xxhash.xxh3_64_intdigest(normalize("NFC", word).encode()) >> 1 for word in keys.members.to_pylist()]
     return np.array(hashes, np.int64)
 
 

@@ -59,14 +59,10 @@ def near(
     """
     given = [queries for queries in (several(words), np.atleast_1d(token).tolist()) if queries]
     if len(given) + (rows is not None) != 1:
-        raise LexstoreError(
-            "say what to search for with words, with --token or with --rows, and just one of them."
-        )
+        raise LexstoreError("say what to search for with words, with --token or with --rows, and just one of them.")
     table = db.rows(given[0] if given else rows)
     if not 1 <= k <= MOST_NEIGHBOURS or k * len(table) > MOST_RESULTS:
-        raise LexstoreError(
-            f"-k runs from 1 to {MOST_NEIGHBOURS:,}, and to {MOST_RESULTS:,} over all queries."
-        )
+        raise LexstoreError(f"-k runs from 1 to {MOST_NEIGHBOURS:,}, and to {MOST_RESULTS:,} over all queries.")
     selection = select_one(db.snapshot, space, combine)
     lookup = Lookup(db.snapshot, table, key, rows)
     kept = lookup.kept([selection], "error" if given else "skip")
@@ -85,9 +81,7 @@ def near(
         "word": neighbours,
         "cosine": np.concatenate([np.empty(0), *cosines]).clip(-1, 1),
     }
-    return Result(
-        pa.table(columns | (_in_context(db.snapshot, neighbours) if neighbours.type == pa.int64() else {}))
-    )
+    return Result(pa.table(columns | (_in_context(db.snapshot, neighbours) if neighbours.type == pa.int64() else {})))
 
 
 def _candidates(db: Connection, selection: Selection, among: Rows) -> Candidates:

@@ -60,9 +60,7 @@ def parse_layers(text: str, depth: int) -> list[tuple[int, ...]]:
     for item in text.split(","):
         if not (match := re.fullmatch(r"\s*(-?\d{1,4})(?:\.\.(-?\d{1,4}))?\s*", item)):
             raise LexstoreError(f"'{text}' does not name layers. Write 8, -1, 9..12, 0,6,12 or all.")
-        first, last = (
-            n + depth + 1 if -depth - 1 <= n < 0 else n for n in map(int, (match[1], match[2] or match[1]))
-        )
+        first, last = (n + depth + 1 if -depth - 1 <= n < 0 else n for n in map(int, (match[1], match[2] or match[1])))
         if last < first:
             raise LexstoreError(f"the layers '{item}' run backwards. Write {last}..{first}.")
         groups.append(tuple(range(first, last + 1)))
@@ -91,8 +89,7 @@ def _parts(snapshot: Snapshot, text: str, combine: Combine) -> list[Part]:
         groups = parse_layers(layers, stored.space.depth) if at else [(stored.space.deepest,)]
     for layer in (layer for group in groups for layer in group if layer not in held):
         raise LexstoreError(
-            f"space '{name}' has {layers_text(held)}, not {layer}. "
-            f"Use {name}@{held[-1]}, or {name}@all to try each."
+            f"space '{name}' has {layers_text(held)}, not {layer}. Use {name}@{held[-1]}, or {name}@all to try each."
         )
     return [Part(stored, group, combine) for group in groups]
 
@@ -107,9 +104,7 @@ def select(snapshot: Snapshot, spaces: str | Sequence[str], combine: Combine = "
         if len(swept) > 1:
             raise LexstoreError(f"'{text}' sweeps the layers of two spaces at once. Fix the layer of one.")
         label = text if len(terms) > 1 else text.partition("@")[0]
-        selections += [
-            Selection(label, parts[swept[0] if swept else 0].layer, parts) for parts in product(*terms)
-        ]
+        selections += [Selection(label, parts[swept[0] if swept else 0].layer, parts) for parts in product(*terms)]
     if not selections:
         raise LexstoreError("name at least one space.")
     return selections
@@ -129,6 +124,5 @@ def labels(selections: Sequence[Selection]) -> list[dict[str, Any]]:
     """The `space` and `layer` cells of each. Layers are numbers, unless a range makes them all text."""
     as_text = any(isinstance(selection.layer, str) for selection in selections)
     return [
-        {"space": s.space, "layer": str(s.layer) if as_text and s.layer is not None else s.layer}
-        for s in selections
+        {"space": s.space, "layer": str(s.layer) if as_text and s.layer is not None else s.layer} for s in selections
     ]

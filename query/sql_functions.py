@@ -44,9 +44,7 @@ def define_vector(snapshot: Snapshot) -> None:
             type="arrow",
             null_handling="special",
         )
-    overloads = (
-        f"(space VARCHAR, key {kind}) AS lexstore_vector_{i}(space, key)" for i, kind in enumerate(KEY_TYPES)
-    )
+    overloads = (f"(space VARCHAR, key {kind}) AS lexstore_vector_{i}(space, key)" for i, kind in enumerate(KEY_TYPES))
     snapshot.run(f"CREATE TEMP MACRO vector{', '.join(overloads)}")
 
 

@@ -23,9 +23,7 @@ UNFIT_FOR_BINARY = re.compile(r"^$|[ \n]")
 UNFIT_FOR_TEXT = re.compile(r"^$|^[ \t\ufeff]|[ \t\v\f]$|[\0\r\n]")
 
 
-def write_word2vec(
-    path: Path | str, words: Sequence[str], vectors: NDArray[np.floating], binary: bool
-) -> None:
+def write_word2vec(path: Path | str, words: Sequence[str], vectors: NDArray[np.floating], binary: bool) -> None:
     """Write `vectors` (words, dim) as float32. Text has the fewest digits that give each value back."""
     _check_keys(words, binary)
     rows, dim = _distinct_rows(words, vectors), vectors.shape[1]
@@ -36,14 +34,10 @@ def write_word2vec(
             some = rows[start : start + step]
             block = vectors[some].astype("<f4", copy=False)
             bodies = [vector.tobytes() for vector in block] if binary else _as_text(block)
-            file.writelines(
-                b"%s %s\n" % (words[i].encode(), body) for i, body in zip(some, bodies, strict=True)
-            )
+            file.writelines(b"%s %s\n" % (words[i].encode(), body) for i, body in zip(some, bodies, strict=True))
 
 
-def write_hdf5(
-    path: Path | str, sentences: Sequence[tuple[int, Sequence[str]]], vectors: NDArray[np.floating]
-) -> None:
+def write_hdf5(path: Path | str, sentences: Sequence[tuple[int, Sequence[str]]], vectors: NDArray[np.floating]) -> None:
     """Write a data set for each (index, forms), cut in order from `vectors` (layers, words, dim)."""
     import h5py
 
@@ -85,9 +79,7 @@ def _distinct_rows(words: Sequence[str], vectors: NDArray[np.floating]) -> list[
         )
     firsts: dict[str, int] = {}
     for row, word in enumerate(words):
-        if (first := firsts.setdefault(word, row)) != row and not np.array_equal(
-            vectors[first], vectors[row]
-        ):
+        if (first := firsts.setdefault(word, row)) != row and not np.array_equal(vectors[first], vectors[row]):
             raise LexstoreError(
                 f"word2vec's formats hold one vector for each word, and the rows have several for {word!r}. "
                 "Write .parquet or .npy."

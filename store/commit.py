@@ -27,9 +27,7 @@ def claim(catalog: Catalog | None, kind: Kind, name: str, replace: bool) -> bool
     if "table" in rivals and (name.lower() in OWN_TABLES or name.startswith("$")):
         raise LexstoreError(f"the name '{name}' belongs to the catalog. Choose another.")
     if kind == "space" and (name == "random" or set(name) & set("@+:")):
-        raise LexstoreError(
-            f"'{name}' cannot name a space, since 'random', @, + and : have a meaning in SPACE."
-        )
+        raise LexstoreError(f"'{name}' cannot name a space, since 'random', @, + and : have a meaning in SPACE.")
     found = catalog.find(name, *rivals) if catalog else None
     if found and not replace:
         raise LexstoreError(f"{found[0]} '{found[1]}' exists already. Choose another name, or add --replace.")

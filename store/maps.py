@@ -29,10 +29,6 @@ def put_map(
 def read_map(snapshot: Snapshot, name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """A map's settings and arrays."""
     for owner, settings in snapshot.fetch("SELECT owner, settings FROM lexstore.maps WHERE name = ?", name):
-        return json.loads(settings), {
-            chunk.name: chunk.read(snapshot.folder) for chunk in snapshot.chunks(owner)
-        }
-    hint = (
-        nearest(name, known) if (known := snapshot.names("map")) else "Make one with `lexstore map --save`."
-    )
+        return json.loads(settings), {chunk.name: chunk.read(snapshot.folder) for chunk in snapshot.chunks(owner)}
+    hint = nearest(name, known) if (known := snapshot.names("map")) else "Make one with `lexstore map --save`."
     raise LexstoreError(f"there is no map '{name}'. {hint}")

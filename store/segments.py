@@ -100,9 +100,7 @@ def drop_tokens(commit: Commit, token_ids: np.ndarray, segments: Sequence[str]) 
         owners, starts, lengths, rows = (column.to_numpy() for column in runs.columns)
         held = ranges(starts, lengths)
         if (keep := ~np.isin(held, token_ids)).any():
-            Segment(segment, (), token_runs(held[keep], ranges(rows, lengths)[keep])).record(
-                commit, owners[0]
-            )
+            Segment(segment, (), token_runs(held[keep], ranges(rows, lengths)[keep])).record(commit, owners[0])
         else:
             commit.run("DELETE FROM lexstore.chunks WHERE segment = ?", segment)
 

@@ -47,9 +47,7 @@ class Snapshot(Catalog):
     def all_spaces(self) -> list[StoredSpace]:
         """Every space, also the drafts that an unfinished ingest is building."""
         return [
-            StoredSpace(
-                self, owner, draft, Space(*rest, tuple(layers), depth, *map(json.loads, (settings, made)))
-            )
+            StoredSpace(self, owner, draft, Space(*rest, tuple(layers), depth, *map(json.loads, (settings, made))))
             for owner, draft, *rest, layers, depth, settings, made in self.fetch("FROM lexstore.spaces")
         ]
 
@@ -66,7 +64,4 @@ class Snapshot(Catalog):
     def chunks(self, owner: str) -> list[Chunk]:
         """The chunks of a space or a map, oldest first."""
         query = "SELECT segment, name, shape, dtype, checksum, damaged FROM lexstore.chunks WHERE owner = ?"
-        return [
-            Chunk(segment, name, tuple(shape), *rest)
-            for segment, name, shape, *rest in self.fetch(query, owner)
-        ]
+        return [Chunk(segment, name, tuple(shape), *rest) for segment, name, shape, *rest in self.fetch(query, owner)]

@@ -25,12 +25,9 @@ from .vectors import Space, StoredSpace
 def differences(old: Space, new: Space) -> str:
     """Where two spaces disagree, as `model gpt2, not bert`."""
     was, now = (
-        {key: getattr(s, key) for key in ("kind", "model", "revision", "layers")} | s.settings
-        for s in (old, new)
+        {key: getattr(s, key) for key in ("kind", "model", "revision", "layers")} | s.settings for s in (old, new)
     )
-    return "; ".join(
-        f"{key} {was.get(key)}, not {now.get(key)}" for key in was | now if was.get(key) != now.get(key)
-    )
+    return "; ".join(f"{key} {was.get(key)}, not {now.get(key)}" for key in was | now if was.get(key) != now.get(key))
 
 
 def continued(store: Store, space: Space, *, replace: bool) -> StoredSpace | None:
@@ -135,9 +132,7 @@ class SpaceWriter:
             if self.space.kind == "type":
                 drop_words(commit, keys, self._damaged)
             else:
-                drop_tokens(
-                    commit, ranges(keys["token_id"].to_numpy(), keys["length"].to_numpy()), self._damaged
-                )
+                drop_tokens(commit, ranges(keys["token_id"].to_numpy(), keys["length"].to_numpy()), self._damaged)
 
 
 @contextmanager

@@ -78,9 +78,7 @@ class StoredSpace:
 
     def damaged_segments(self) -> list[str]:
         folder = self.snapshot.folder
-        return sorted(
-            {chunk.segment for chunks in self.chunks.values() for chunk in chunks if chunk.fault(folder)}
-        )
+        return sorted({chunk.segment for chunks in self.chunks.values() for chunk in chunks if chunk.fault(folder)})
 
     def _keys(self, table: str, query: str, **tables: object) -> pa.Table:
         """Run `query` over `keys`: this space's rows of a key table, each with its `slot`."""
@@ -89,9 +87,7 @@ class StoredSpace:
             LEFT JOIN (SELECT unnest($2::VARCHAR[]) AS segment, unnest($3::BIGINT[]) AS first) USING (segment)
             WHERE owner = $1"""
         first = self.offsets[:-1].tolist()
-        return self.snapshot.table(
-            f"WITH keys AS ({keys}) {query}", self.owner, self.segments, first, **tables
-        )
+        return self.snapshot.table(f"WITH keys AS ({keys}) {query}", self.owner, self.segments, first, **tables)
 
     @cached_property
     def _runs(self) -> list[np.ndarray]:
@@ -120,9 +116,7 @@ class StoredSpace:
                 query = f"""
                     SELECT i, arg_min(slot, (keys.word <> lower(keys.word), slot)) FROM "$asked" AS asked
                     JOIN keys ON {fold}(keys.word) = {fold}(nfc_normalize(asked.word)) GROUP BY i"""
-                found = self._keys(
-                    "words", query, asked=pa.table({"i": lacking, "word": words.take(lacking)})
-                )
+                found = self._keys("words", query, asked=pa.table({"i": lacking, "word": words.take(lacking)}))
                 slots[found[0].to_numpy()] = found[1].to_numpy()
         return slots
 
@@ -142,10 +136,7 @@ class StoredSpace:
         """The slots that a key points to, in order. Repairs and removals leave others behind."""
         if self.space.kind == "token":
             slots = self.tokens()[1]
-        elif (
-            self.snapshot.value("SELECT count(*) FROM lexstore.words WHERE owner = ?", self.owner)
-            == self.offsets[-1]
-        ):
+        elif self.snapshot.value("SELECT count(*) FROM lexstore.words WHERE owner = ?", self.owner) == self.offsets[-1]:
             return np.arange(self.offsets[-1])
         else:
             slots = self.words()["slot"].to_numpy()

@@ -86,9 +86,7 @@ def _mapping(db: Connection, models: list[Model], binder: Binder, seed: int) -> 
     def beside(rows: list[dict], *columns: str) -> Result:
         table = []
         for name, row in zip(names, rows, strict=True):
-            theirs = dict(
-                zip(published.BINDER_COLUMNS, published.BINDER.get(known[name] or "", []), strict=False)
-            )
+            theirs = dict(zip(published.BINDER_COLUMNS, published.BINDER.get(known[name] or "", []), strict=False))
             table.append({"space": name})
             for column in columns:
                 table[-1][column] = row[column]
@@ -101,9 +99,7 @@ def _mapping(db: Connection, models: list[Model], binder: Binder, seed: int) -> 
     runs = list(split.runs())
     for letter, metric in (("a", "mse"), ("b", "explained_variance")):
         sweep = split.summary([run for run in runs if run.label["space"] != "random"] or runs, metric=metric)
-        yield Figure(
-            f"figure-1{letter}", f"Figure 1{letter}. {metric} by the number of components.", sweep.plot
-        )
+        yield Figure(f"figure-1{letter}", f"Figure 1{letter}. {metric} by the number of components.", sweep.plot)
         yield Table(f"figure-1{letter}-data", "", sweep)
     chosen = split.summary([run for run in runs if run.label["components"] == binder.components]).rows()
     note = f"The paper does not state the scale of its MSE, which is therefore not shown. {differs}"
@@ -153,14 +149,10 @@ def _mapping(db: Connection, models: list[Model], binder: Binder, seed: int) -> 
 
 def _differences(db: Connection, models: list[Model]) -> str:
     notes = ["Ratings marked “na” count as 0 here; the paper does not say how it treats them."]
-    for model in (
-        model for model in models if model.words.in_paper in published.BINDER and model.words.spaces
-    ):
+    for model in (model for model in models if model.words.in_paper in published.BINDER and model.words.spaces):
         space = model.words.spaces[0].space
         if "contexts" in space.settings:
-            notes.append(
-                f"{model.name} averages up to {space.settings['contexts']:,} contexts, and the paper 1,000."
-            )
+            notes.append(f"{model.name} averages up to {space.settings['contexts']:,} contexts, and the paper 1,000.")
         elif "min_count" in space.settings:
             [(size,)] = db.sql("SELECT sum(count) FROM space_words WHERE space = ?", [space.name]).fetchall()
             notes.append(
@@ -181,9 +173,7 @@ def beyond(db: Connection, models: list[Model], seed: int) -> Iterator[Exhibit]:
         result = run(names, method=method, components=components, compare=len(names) > 1)
         shown = ("explained_variance", "top1", "feature_rho", "ci_low", "ci_high", "difference", "p")
         for name, row in zip(names, result.rows(), strict=True):
-            table.append(
-                {"method": method, "space": name} | {column: row[column] for column in shown if column in row}
-            )
+            table.append({"method": method, "space": name} | {column: row[column] for column in shown if column in row})
     yield Figure(
         "regressors",
         "Ridge and kernel ridge beside PLS.",
@@ -204,9 +194,7 @@ def beyond(db: Connection, models: list[Model], seed: int) -> Iterator[Exhibit]:
     yield Table("word-probes-data", "", words)
     if tokens := [model.tokens for model in models if model.tokens]:
         for dataset, task in CONTEXT_TASKS.items():
-            layers = probe(
-                db, list(dict.fromkeys(s.every_layer or s.name for s in tokens)), task=task, seed=seed
-            )
+            layers = probe(db, list(dict.fromkeys(s.every_layer or s.name for s in tokens)), task=task, seed=seed)
             yield Figure(f"{dataset}-layers", f"The {dataset} probe in every layer.", layers.plot)
             yield Table(f"{dataset}-layers-data", "", narrowed(layers, *layers.columns[1:]))
     yield from chersoni_probes.patterns(db, models, binder.rows, binder.components, seed)

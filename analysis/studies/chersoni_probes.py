@@ -56,9 +56,7 @@ def word_tasks(db: Connection, models: list[Model], least: int = 5) -> pa.Table:
     """The 26 tasks over the words that all models have, less any with under `least` words of a class."""
     rows = shared_rows(db, WORD_TASKS, [model.words for model in models])
     task, label = rows["task"].to_numpy(), rows["label"].to_numpy()
-    scarce = [
-        name for name in published.WORD_PROBES if np.bincount(label[task == name], minlength=2).min() < least
-    ]
+    scarce = [name for name in published.WORD_PROBES if np.bincount(label[task == name], minlength=2).min() < least]
     if len(scarce) == len(published.WORD_PROBES):
         raise LexstoreError("the spaces share too few of the words in chersoni_words. Study them apart.")
     if scarce:
@@ -101,9 +99,7 @@ def _top_features(
     )
 
 
-def exhibits(
-    db: Connection, models: list[Model], binder: pa.Table, components: int, seed: int
-) -> Iterator[Exhibit]:
+def exhibits(db: Connection, models: list[Model], binder: pa.Table, components: int, seed: int) -> Iterator[Exhibit]:
     yield Heading(
         "Probes and their explanation",
         "Logistic regression tells each class from the vectors, on one 80:20 split. A second probe, on the decoded "
@@ -118,9 +114,7 @@ def exhibits(
             each.tasks.rows(),
             published.CONTEXT_PROBES.get(f"{in_paper[name]}/{dataset}", [np.nan] * 2),
         )
-        context.append(
-            {"task": dataset, "space": name, "accuracy": row["accuracy"], "accuracy: published": theirs[0]}
-        )
+        context.append({"task": dataset, "space": name, "accuracy": row["accuracy"], "accuracy: published": theirs[0]})
         context[-1] |= {
             "majority": row["majority"],
             "ap_diff": row["ap_diff"],
@@ -129,9 +123,7 @@ def exhibits(
     if context:
         shown = Result.of(context).table
         note = "The sentences for object animacy stand in for the paper's. The causative task is the paper's own."
-        yield Table(
-            "table-9", "Table 9. Accuracy on the probes in context.", Result(shown.select(range(5))), note
-        )
+        yield Table("table-9", "Table 9. Accuracy on the probes in context.", Result(shown.select(range(5))), note)
     else:
         yield Heading(
             "",
@@ -146,12 +138,8 @@ def exhibits(
 
     outcomes = {name: each.by_outcome() for name, each in words.items()}
     caption = "AP of true and false positives and negatives, with the number of items"
-    yield Figure(
-        "figure-5", f"Figure 5. {caption}, over the word probes.", partial(charts.boxes, outcomes, "AP")
-    )
-    tests = [
-        {"space": name, "tasks": "words"} | row for name, each in words.items() for row in each.tests().rows()
-    ]
+    yield Figure("figure-5", f"Figure 5. {caption}, over the word probes.", partial(charts.boxes, outcomes, "AP"))
+    tests = [{"space": name, "tasks": "words"} | row for name, each in words.items() for row in each.tests().rows()]
     correlations = [row for row in tests if row["test"] == "Spearman"]
     if context:
         pooled = {
@@ -165,17 +153,14 @@ def exhibits(
             partial(charts.boxes, outcomes, "AP"),
         )
         tests += [
-            {"space": name, "tasks": "context"} | row
-            for name, each in pooled.items()
-            for row in each.tests().rows()
+            {"space": name, "tasks": "context"} | row for name, each in pooled.items() for row in each.tests().rows()
         ]
     yield Table("ap-tests", "", Result.of(row for row in tests if row["test"] != "Spearman"))
 
     name = next((name for name in words if in_paper[name] == "FastText"), models[0].name)
     ap, task, label = (words[name].items[column] for column in ("ap", "task", "label"))
     panels = {
-        t: {"negative": ap[(task == t) & (label == 0)], "positive": ap[(task == t) & (label == 1)]}
-        for t in ILLUSTRATED
+        t: {"negative": ap[(task == t) & (label == 0)], "positive": ap[(task == t) & (label == 1)]} for t in ILLUSTRATED
     }
     yield Figure(
         "figure-7",
@@ -218,9 +203,7 @@ def _accuracies(words: dict[str, Explanation], in_paper: dict[str, str | None]) 
     return Result.of(line for line in table.values() if line)
 
 
-def patterns(
-    db: Connection, models: list[Model], binder: pa.Table, components: int, seed: int
-) -> Iterator[Exhibit]:
+def patterns(db: Connection, models: list[Model], binder: pa.Table, components: int, seed: int) -> Iterator[Exhibit]:
     caption = "Table 10 again, with features ranked by their correlation with the probe's score, which is more stable."
     top = _top_features(models, *_explained(db, models, binder, components, "pattern", seed))
     yield Table("top-features-by-pattern", caption, top)

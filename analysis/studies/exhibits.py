@@ -54,9 +54,7 @@ def heat_map(name: str, caption: str, grid: Result, label: str, *, best_first: b
     first, *columns = grid.columns
     values = np.column_stack([grid[column] for column in columns])
     order = np.argsort(-np.nan_to_num(values).mean(1), kind="stable") if best_first else np.arange(len(grid))
-    figure = Figure(
-        name, caption, lambda: charts.heat(grid[first][order].tolist(), columns, values[order], label)
-    )
+    figure = Figure(name, caption, lambda: charts.heat(grid[first][order].tolist(), columns, values[order], label))
     return [figure, Table(f"{name}-data", "", Result(grid.table.take(order)))]
 
 

@@ -37,20 +37,13 @@ class Subject:
 
     @property
     def dim(self) -> int:
-        return sum(
-            part.stored.dim(part.layers[0]) if part.stored else part.random_dim
-            for part in self.selection.parts
-        )
+        return sum(part.stored.dim(part.layers[0]) if part.stored else part.random_dim for part in self.selection.parts)
 
     @property
     def every_layer(self) -> str | None:
         """The SPACE that sweeps its layers, if it has several."""
         [part, *others] = self.selection.parts
-        return (
-            f"{part.stored.space.name}@all"
-            if part.stored and part.stored.space.layers[1:] and not others
-            else None
-        )
+        return f"{part.stored.space.name}@all" if part.stored and part.stored.space.layers[1:] and not others else None
 
 
 class Needs:
@@ -59,25 +52,17 @@ class Needs:
     def __init__(self, db: Connection, datasets: Mapping[str, str]) -> None:
         """`datasets` has a table, or a corpus, by which to tell that each is there."""
         self._db, self._lexstore = db, shlex.join(program(db.folder))
-        self.absent = [
-            name for name, sign in datasets.items() if not db.snapshot.find(sign, "table", "corpus")
-        ]
-        self._missing = [
-            (f"the data set {name}", f"{self._lexstore} ingest dataset {name}") for name in self.absent
-        ]
+        self.absent = [name for name, sign in datasets.items() if not db.snapshot.find(sign, "table", "corpus")]
+        self._missing = [(f"the data set {name}", f"{self._lexstore} ingest dataset {name}") for name in self.absent]
 
     def subjects(self, spaces: Sequence[str], commands: Sequence[str]) -> list[Subject]:
         """The spaces that exist. `commands` would make one that does not, with `{}` for its name."""
         found = []
         for text in dict.fromkeys(spaces):
             names = [term.partition("@")[0].strip() for term in text.split("+")]
-            lacking = [
-                n for n in names if n.partition(":")[0] != "random" and not self._db.snapshot.find_space(n)
-            ]
+            lacking = [n for n in names if n.partition(":")[0] != "random" and not self._db.snapshot.find_space(n)]
             for name in lacking:
-                ways = "\n    or ".join(
-                    f"{self._lexstore} {way.format(shlex.quote(name))}" for way in commands
-                )
+                ways = "\n    or ".join(f"{self._lexstore} {way.format(shlex.quote(name))}" for way in commands)
                 self._missing.append((f"the space '{name}'", ways))
             if not lacking:
                 found.append(Subject(text, select_one(self._db.snapshot, text)))
@@ -90,17 +75,13 @@ class Needs:
             count = None if ids is None else int((stored.token_slots(ids) == NOT_ENCODED).sum())
             if count != 0:
                 what = "then the new tokens" if count is None else f"{count:,} tokens"
-                self._missing.append(
-                    (f"{what} in '{stored.space.name}'", encoding_command(stored, ["--rows", view]))
-                )
+                self._missing.append((f"{what} in '{stored.space.name}'", encoding_command(stored, ["--rows", view])))
 
     def words(self, subject: Subject, view: str, tables: Mapping[str, str]) -> None:
         """Each of a subject's type spaces must have a fair share of the words of each of `tables`."""
         present = [table for dataset, table in tables.items() if dataset not in self.absent]
         for stored in subject.spaces:
-            shares = {
-                t: (stored.word_slots(self._db.rows(t)["word"].combine_chunks()) >= 0).mean() for t in present
-            }
+            shares = {t: (stored.word_slots(self._db.rows(t)["word"].combine_chunks()) >= 0).mean() for t in present}
             if scarce := [table for table, share in shares.items() if share < 0.25]:
                 self._missing.append(
                     (
@@ -132,9 +113,7 @@ class Needs:
             raise LexstoreError("the study needs more than the store has.\n" + "\n".join(lines))
 
 
-def shared_rows(
-    db: Connection, rows: str, subjects: Sequence[Subject], key: Sequence[str] | None = None
-) -> pa.Table:
+def shared_rows(db: Connection, rows: str, subjects: Sequence[Subject], key: Sequence[str] | None = None) -> pa.Table:
     """The rows that every subject has a vector for, so that separate calls score the same ones."""
     table = db.rows(rows)
     kept = Lookup(db.snapshot, table, key, rows).kept([subject.selection for subject in subjects])

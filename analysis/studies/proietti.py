@@ -83,9 +83,7 @@ def _mapping(db: Connection, subjects: list[Subject], seed: int) -> Iterator[Exh
                     f"{label}: random": chance[metric],
                 }
         properties = [
-            row | {"space": name}
-            for name, run in zip(names, runs, strict=False)
-            for row in fit.features([run]).rows()
+            row | {"space": name} for name, run in zip(names, runs, strict=False) for row in fit.features([run]).rows()
         ]
         caption = f"Figure {number + 1}. Spearman's ρ for each property of the {role} argument."
         figures += heat_map(
@@ -184,9 +182,7 @@ def beyond(db: Connection, subjects: list[Subject], seed: int) -> Iterator[Exhib
         run = partial(map_features, db, targets=RATED.format(role), group="lemma", seed=seed)
         for setup, options in setups.items():
             for name, row in zip(names, run(names, **options).rows(), strict=True):
-                figures = {
-                    k: row[k] for k in ("rows", "item_rho_centered", "feature_rho", "ci_low", "ci_high")
-                }
+                figures = {k: row[k] for k in ("rows", "item_rho_centered", "feature_rho", "ci_low", "ci_high")}
                 table.append({"role": role, "space": name, "setup": setup} | figures)
         if sweeps := list(dict.fromkeys(filter(None, (subject.every_layer for subject in subjects)))):
             layers = run(sweeps, components=COMPONENTS)
@@ -197,9 +193,7 @@ def beyond(db: Connection, subjects: list[Subject], seed: int) -> Iterator[Exhib
             ]
     for role in ROLES:
         rows = [row for row in table if row["role"] == role]
-        caption = (
-            f"Other regressors, and the argument's own vector beside the verb's, for the {role} argument."
-        )
+        caption = f"Other regressors, and the argument's own vector beside the verb's, for the {role} argument."
         yield Figure(f"regressors-{role}", caption, partial(plots.scores, rows, "feature_rho", "setup"))
     yield Table("regressors", "The same, in figures.", Result.of(table))
     yield from curves

@@ -28,9 +28,7 @@ LATEX_ESCAPES = str.maketrans(
 PUBLISHED = "published"
 
 
-def write_report(
-    folder: Path, title: str, citation: str, exhibits: Sequence[Exhibit], record: dict[str, Any]
-) -> None:
+def write_report(folder: Path, title: str, citation: str, exhibits: Sequence[Exhibit], record: dict[str, Any]) -> None:
     import jinja2
 
     for name in ("tables", "figures"):
@@ -40,9 +38,7 @@ def write_report(
     (folder / "provenance.json").write_text(provenance + "\n", "utf-8")
     template = jinja2.Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True)
     with replacing(folder / "report.html", (".html",)) as page:
-        page.write_text(
-            template.render(title=title, citation=citation, blocks=blocks, record=record), "utf-8"
-        )
+        page.write_text(template.render(title=title, citation=citation, blocks=blocks, record=record), "utf-8")
 
 
 def _block(exhibit: Exhibit, folder: Path) -> dict[str, Any]:

@@ -22,9 +22,7 @@ LIBRARIES = ("lexstore", "duckdb", "numpy", "scipy")
 
 
 @one_snapshot
-def study(
-    db: Connection, paper: Paper, spaces: str | Sequence[str], *, folder: str | Path, seed: int = 0
-) -> Result:
+def study(db: Connection, paper: Paper, spaces: str | Sequence[str], *, folder: str | Path, seed: int = 0) -> Result:
     """Write `report.html`, `tables/`, `figures/` and `provenance.json` into `folder`, and list what is there.
 
     It needs no model. If data sets or vectors are missing, the error names them all, with their commands.
@@ -76,9 +74,7 @@ def _fewer_notes() -> Iterator[None]:
         log.removeFilter(is_news)
 
 
-def _record(
-    db: Connection, paper: str, names: list[str], datasets: Sequence[str], seed: int
-) -> dict[str, Any]:
+def _record(db: Connection, paper: str, names: list[str], datasets: Sequence[str], seed: int) -> dict[str, Any]:
     used = [term.partition("@")[0].strip() for name in names for term in name.split("+")]
     spaces = db.sql("FROM spaces WHERE list_contains(?, name)", [used]).to_arrow_table().to_pylist()
     return {

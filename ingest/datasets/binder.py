@@ -6,8 +6,7 @@ from ...store.catalog import identifier
 from .dataset import Dataset, Load, on_github
 
 DOMAINS = {
-    "Vision": "Vision Bright Dark Color Pattern Large Small Motion Biomotion "
-    "Fast Slow Shape Complexity Face Body",
+    "Vision": "Vision Bright Dark Color Pattern Large Small Motion Biomotion Fast Slow Shape Complexity Face Body",
     "Somatic": "Touch Temperature Texture Weight Pain",
     "Audition": "Audition Loud Low High Sound Music Speech",
     "Gustation": "Taste",

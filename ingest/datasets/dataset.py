@@ -59,9 +59,7 @@ class Load:
         pattern = pattern or self.dataset.files[0]
         names = [name for name in self.found if fits(name, [pattern])]
         if len(names) > 1:
-            raise LexstoreError(
-                f"several files could be {pattern}: {listing(names)}. Give a folder with one."
-            )
+            raise LexstoreError(f"several files could be {pattern}: {listing(names)}. Give a folder with one.")
         return self.found[names[0]]
 
     def read(self, *needed: str) -> pa.Table:

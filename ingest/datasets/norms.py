@@ -4,9 +4,7 @@ from .dataset import Dataset, Load, on_github
 
 
 def _put_task(load: Load, name: str, rows: str, *, positive: str, negative: str) -> None:
-    query = (
-        f"SELECT DISTINCT word, ({positive})::BIGINT AS label FROM ({rows}) WHERE {positive} OR {negative}"
-    )
+    query = f"SELECT DISTINCT word, ({positive})::BIGINT AS label FROM ({rows}) WHERE {positive} OR {negative}"
     load.put(name, f"{query} ORDER BY word")
 
 

@@ -42,9 +42,7 @@ def _load_object_animacy(load: Load) -> None:
 
 def _load_causative(load: Load) -> None:
     parts = {split: read_table(load.file(f"{split}.csv"), columns="sentence,label") for split in SPLITS}
-    table = pa.concat_tables(
-        part.append_column("split", [[split] * len(part)]) for split, part in parts.items()
-    )
+    table = pa.concat_tables(part.append_column("split", [[split] * len(part)]) for split, part in parts.items())
     sentences = SentenceRows({f"{split}.csv": part["sentence"].to_pylist() for split, part in parts.items()})
     positions = sentences.at([3] * len(table))  # the NOUN VERB the NOUN
     verbs = [sentence.forms[2] for sentence in sentences.rows]

@@ -39,13 +39,9 @@ def _load(load: Load) -> None:
     tops = [root for name in sorted(load.found) if (root := _parse(load.found[name])).tag == "VNCLASS"]
     counts = Counter(top.get("ID") for top in tops)
     if repeated := [name for name, count in counts.items() if count > 1]:
-        raise LexstoreError(
-            f"several files define {listing(repeated)}. Give the folder of one version of VerbNet."
-        )
+        raise LexstoreError(f"several files define {listing(repeated)}. Give the folder of one version of VerbNet.")
     if lacking := [name for task in TASKS for name in task.split("+") if name not in counts]:
-        raise LexstoreError(
-            f"these files lack the classes {listing(lacking)}. Give the whole of VerbNet 3.3."
-        )
+        raise LexstoreError(f"these files lack the classes {listing(lacking)}. Give the whole of VerbNet 3.3.")
 
     lineages = [lineage for top in tops for lineage in _lineages((top,))]
     tables = {
@@ -88,9 +84,7 @@ def _parent(lineage: Lineage) -> Iterator[Record]:
 
 def _roles(lineage: Lineage) -> Iterator[Record]:
     """A subclass inherits its ancestors' roles, and may restate one."""
-    roles = {
-        role.get("type"): (role, owner) for owner in lineage for role in owner.iterfind("THEMROLES/THEMROLE")
-    }
+    roles = {role.get("type"): (role, owner) for owner in lineage for role in owner.iterfind("THEMROLES/THEMROLE")}
     for name, (role, owner) in roles.items():
         yield {"role": name, "restrictions": _restrictions(role) or None, "defined_in": owner.get("ID")}
 
@@ -115,8 +109,7 @@ def _frames(lineage: Lineage) -> Iterator[Record]:
                 "description": description.get("secondary") or None,
                 "example": frame.findtext("EXAMPLES/EXAMPLE", "").strip(),
                 "syntax": [
-                    ".".join(filter(None, (slot.tag, slot.get("value"))))
-                    for slot in frame.iterfind("SYNTAX/*")
+                    ".".join(filter(None, (slot.tag, slot.get("value")))) for slot in frame.iterfind("SYNTAX/*")
                 ],
                 "semantics": list(map(_predicate, frame.iterfind("SEMANTICS/PRED"))),
                 "defined_in": owner.get("ID"),

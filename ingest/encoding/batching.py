@@ -20,9 +20,7 @@ class Batch:
     bags: np.ndarray
 
 
-def window_starts(
-    first: np.ndarray, last: np.ndarray, size: np.ndarray, room: int, causal: bool
-) -> np.ndarray:
+def window_starts(first: np.ndarray, last: np.ndarray, size: np.ndarray, room: int, causal: bool) -> np.ndarray:
     """For words at pieces `first` to `last` of sentences of `size`, the window with the most context.
 
     Windows hold `room` pieces and overlap by half; the last one ends with the sentence.

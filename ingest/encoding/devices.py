@@ -74,9 +74,7 @@ class Placement:
     def __init__(self, module: nn.Module, device: torch.device) -> None:
         self.module, self.device, self.precision = module.eval().requires_grad_(False), device, "float32"
         delicate = set(getattr(module, "_keep_in_fp32_modules", None) or ())  # T5 would clamp without them
-        self._exact = [
-            (p, p.data, not delicate.isdisjoint(name.split("."))) for name, p in module.named_parameters()
-        ]
+        self._exact = [(p, p.data, not delicate.isdisjoint(name.split("."))) for name, p in module.named_parameters()]
 
     def set_precision(self, precision: str) -> None:
         # Buffers, such as rotary frequencies, stay float32.
@@ -88,9 +86,7 @@ class Placement:
 
     def settle(self) -> None:
         """Take the fastest kernels for a precision that will not change again."""
-        x86 = (
-            torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
-        )
+        x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
         if self.device.type == "cpu" and self.precision == "float32" and x86:
             self._exact.clear()
             _pack_linears(self.module)

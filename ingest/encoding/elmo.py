@@ -118,8 +118,7 @@ class BiLstm(nn.Module):
         self.residual = index > 0 and options["use_skip_connections"]
         groups = [f"RNN_{direction}/RNN/MultiRNNCell/Cell{index}/LSTMCell" for direction in (0, 1)]
         kernel, bias, projection = (
-            torch.stack([_tensor(weights, f"{group}/{name}") for group in groups])
-            for name in ("W_0", "B", "W_P_0")
+            torch.stack([_tensor(weights, f"{group}/{name}") for group in groups]) for name in ("W_0", "B", "W_P_0")
         )
         if projection.shape[1:] != (options["dim"], options["projection_dim"]):
             raise ValueError("their sizes differ")

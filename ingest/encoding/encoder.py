@@ -60,9 +60,7 @@ class Encoder:
         if len(windows) and self.precision is None:
             self._choose_precision(windows)
         previous = None
-        for launched in self._launches(
-            windows, dtype
-        ):  # the device works on one while we hand over the other
+        for launched in self._launches(windows, dtype):  # the device works on one while we hand over the other
             if previous:
                 yield self._collect(previous, dtype)
             previous = launched
@@ -116,9 +114,7 @@ class Encoder:
         checks = torch.stack([torch.stack([v.isfinite().all(), fits_half(v)]) for v in vectors.values()])
         stored = [v.half() if dtype == "float16" else v for v in vectors.values()]
         *copies, checks = (tensor.to("cpu", non_blocking=tensor.is_cuda) for tensor in (*stored, checks))
-        arrived = (
-            torch.cuda.current_stream(self.device).record_event() if self.device.type == "cuda" else None
-        )
+        arrived = torch.cuda.current_stream(self.device).record_event() if self.device.type == "cuda" else None
 
         def on_host() -> tuple[list[Tensor], Tensor]:
             if arrived:
@@ -133,9 +129,7 @@ class Encoder:
         if not all(finite):
             return self._in_float32(launched.batch, dtype)
         exact = launched.vectors.items()
-        layers = {
-            n: (copy if ok else v.cpu()).numpy() for (n, v), copy, ok in zip(exact, copies, fits, strict=True)
-        }
+        layers = {n: (copy if ok else v.cpu()).numpy() for (n, v), copy, ok in zip(exact, copies, fits, strict=True)}
         return launched.batch.targets, layers
 
     def _in_float32(self, batch: Batch, dtype: Dtype) -> tuple[np.ndarray, Layers]:

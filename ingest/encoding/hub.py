@@ -36,9 +36,7 @@ def pinned_revision(name: str, revision: str | None) -> str:
 
 def loading_options(source: str, revision: str, trust_remote_code: bool) -> dict[str, Any]:
     """The arguments for `from_pretrained`."""
-    return {"trust_remote_code": trust_remote_code} | (
-        {} if Path(source).is_absolute() else {"revision": revision}
-    )
+    return {"trust_remote_code": trust_remote_code} | ({} if Path(source).is_absolute() else {"revision": revision})
 
 
 def shape_of(source: str, revision: str, trust_remote_code: bool) -> tuple[int, int]:

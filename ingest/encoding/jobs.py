@@ -39,9 +39,7 @@ class TokenJob:
                 order.append(targets)
                 advance(self.size * len(targets) / len(self.token_ids))
             written.result()
-        return segment.finish(
-            token_keys(self.token_ids[np.concatenate(order)], self.token_ids[~windows.has_pieces])
-        )
+        return segment.finish(token_keys(self.token_ids[np.concatenate(order)], self.token_ids[~windows.has_pieces]))
 
 
 @dataclass(frozen=True)
@@ -64,9 +62,7 @@ class TypeJob:
             means.add(targets, layers.items())
             advance(self.size * len(targets) / len(owner))
         found = np.flatnonzero(counts)
-        segment.append(
-            {n: narrowed(mean[found], encoder.recipe.options.dtype) for n, mean in means.layers.items()}
-        )
+        segment.append({n: narrowed(mean[found], encoder.recipe.options.dtype) for n, mean in means.layers.items()})
         return segment.finish(word_keys([self.words[i] for i in found], counts[found]))
 
 
@@ -97,6 +93,4 @@ def narrowed(vectors: np.ndarray, dtype: Dtype) -> np.ndarray:
 
     from .encoder import fits_half
 
-    return (
-        vectors.astype(np.float16) if dtype == "float16" and fits_half(torch.from_numpy(vectors)) else vectors
-    )
+    return vectors.astype(np.float16) if dtype == "float16" and fits_half(torch.from_numpy(vectors)) else vectors

@@ -39,9 +39,7 @@ class ElmoNetwork:
         return Pieces(passage.forms.to_numpy(zero_copy_only=False), bounds, words, words)
 
     def run(self, ids: np.ndarray, lengths: np.ndarray, layers: Sequence[int], take: Take) -> None:
-        states = self.module(
-            [row[:length].tolist() for row, length in zip(ids, lengths, strict=True)], layers[-1]
-        )
+        states = self.module([row[:length].tolist() for row, length in zip(ids, lengths, strict=True)], layers[-1])
         for layer in layers:
             take(layer, states[layer])
 
@@ -93,9 +91,7 @@ class TransformerNetwork:
 
         def states(rows: list[np.ndarray], *lengths: int) -> list[Tensor]:
             found: list[Tensor] = []
-            self.run(
-                np.array(rows), np.array(lengths), range(depth + 1), lambda _, state: found.append(state)
-            )
+            self.run(np.array(rows), np.array(lengths), range(depth + 1), lambda _, state: found.append(state))
             return found
 
         changed = np.concatenate([words[:half], words[: half - 1 : -1]])
@@ -136,9 +132,7 @@ class TransformerNetwork:
         else:
             self._run_hooked(self._blocks, inputs, layers, take)
 
-    def _run_hooked(
-        self, blocks: nn.ModuleList, inputs: dict[str, Tensor], layers: Sequence[int], take: Take
-    ) -> None:
+    def _run_hooked(self, blocks: nn.ModuleList, inputs: dict[str, Tensor], layers: Sequence[int], take: Take) -> None:
         """A middle layer is what goes into the next block, so it never gets the model's final norm."""
 
         def hook_for(layer: int) -> Callable[..., None]:
@@ -152,9 +146,7 @@ class TransformerNetwork:
         with ExitStack() as hooks, suppress(_EnoughError):
             for layer in layers:
                 if layer < len(blocks):
-                    hooks.enter_context(
-                        blocks[layer].register_forward_pre_hook(hook_for(layer), with_kwargs=True)
-                    )
+                    hooks.enter_context(blocks[layer].register_forward_pre_hook(hook_for(layer), with_kwargs=True))
             take(len(blocks), self.module(**inputs).last_hidden_state)
 
 

@@ -76,12 +76,7 @@ def recipe_for(model: str | Path, options: Options, extends: StoredSpace | None 
         if options.revision:
             raise LexstoreError(f"--revision is for models on the hub, and {model} is a folder.")
         source, name, revision = str(folder.resolve()), folder.resolve().name, _fingerprint(folder)
-    elif (
-        extends
-        and extends.space.model == name
-        and "folder" not in extends.space.made_with
-        and not options.revision
-    ):
+    elif extends and extends.space.model == name and "folder" not in extends.space.made_with and not options.revision:
         source, revision = name, str(extends.space.revision)
     else:
         source, revision = name, pinned_revision(name, options.revision)
@@ -112,11 +107,7 @@ def _layers(text: str, depth: int, model: str) -> tuple[int, ...]:
 
 def _fingerprint(folder: Path) -> str:
     """A local model's revision: a hash of its files, so that changed weights never extend an old space."""
-    files = (
-        elmo_files(folder)
-        if is_elmo(folder)
-        else sorted(p for p in folder.iterdir() if p.suffix in MODEL_FILES)
-    )
+    files = elmo_files(folder) if is_elmo(folder) else sorted(p for p in folder.iterdir() if p.suffix in MODEL_FILES)
     digest = xxhash.xxh3_128()
     for path in files:
         with path.open("rb") as file:

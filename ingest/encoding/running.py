@@ -64,9 +64,7 @@ class Tally:
     seconds: float = 0.0
 
 
-def perform(
-    job: Job, windows: Windows, encoder: Encoder, folder: Path, lock: str, advance: Advance
-) -> Outcome:
+def perform(job: Job, windows: Windows, encoder: Encoder, folder: Path, lock: str, advance: Advance) -> Outcome:
     """Encode one job into one segment. A worker runs this very function."""
     start = time.perf_counter()
     segment = job.write(encoder, windows, SegmentWriter(folder, lock), advance)
@@ -99,9 +97,7 @@ def run_jobs(next_job: NextJob, total: int, recipe: Recipe, writer: SpaceWriter)
             committed.result()
         tally.seconds = time.perf_counter() - start - tally.load_seconds
     if tally.unknown_pieces:
-        log.info(
-            "%s pieces are not in the vocabulary, and were encoded as unknown", f"{tally.unknown_pieces:,}"
-        )
+        log.info("%s pieces are not in the vocabulary, and were encoded as unknown", f"{tally.unknown_pieces:,}")
     return tally
 
 
