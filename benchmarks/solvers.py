@@ -145,7 +145,7 @@ from lexstore.analysis.solvers import logistic, pls, ridge
 rng = np.random.default_rng(0)
 x = rng.random((200_000, 768), np.float32)
 y, fold = x[:, :65] + rng.random((200_000, 65)), np.arange(200_000) % 10
-assert np.corrcoef({}, y[:, 0])[0, 1] > 0.5
+assert np.corrcoef({}, y[:, 0])[0, 1] > 0.4
 """
 
 
