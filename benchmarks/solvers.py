@@ -76,9 +76,7 @@ def bench_pls(scratch: Path) -> Iterator[Figure]:
 
     assert np.abs(predicted[:1] - refit(fold[:1], tol=1e-24, max_iter=50000)).max() < 1e-8
     theirs, _ = timed(lambda: refit(fold[:12]))
-    yield race(
-        work, ours, "scikit-learn at its default tolerance, scaled from 12 folds", theirs * 534 / 12, 50
-    )
+    yield race(work, ours, "scikit-learn at its default tolerance, scaled from 12 folds", theirs * 534 / 12, 50)
 
 
 def bench_ridge(scratch: Path) -> Iterator[Figure]:
@@ -108,12 +106,8 @@ def verbnet_tasks() -> list[tuple[np.ndarray, np.ndarray]]:
 
     vectors = KeyedVectors.load_word2vec_format(data("vectors/spacy-lg-subset.bin"), binary=True)
     with tarfile.open(data("verbnet/verbnet3.3.tar.gz")) as archive:
-        trees = [
-            ElementTree.parse(archive.extractfile(file)) for file in archive if file.name.endswith(".xml")
-        ]
-    classes = [
-        {verb.get("name") for verb in tree.iter("MEMBER") if verb.get("name") in vectors} for tree in trees
-    ]
+        trees = [ElementTree.parse(archive.extractfile(file)) for file in archive if file.name.endswith(".xml")]
+    classes = [{verb.get("name") for verb in tree.iter("MEMBER") if verb.get("name") in vectors} for tree in trees]
     verbs, rng, tasks = set().union(*classes), np.random.default_rng(0), []
     for members in sorted(classes, key=len)[-23:]:
         words = rng.permutation([*sorted(members), *rng.choice(sorted(verbs - members), len(members), False)])
@@ -122,19 +116,13 @@ def verbnet_tasks() -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 def bench_probes(scratch: Path) -> Iterator[Figure]:
-    layers = [
-        (x, (y[:, 0] > 0).astype(int)) for x, y in (synthetic(5000, 1024, 1, seed) for seed in range(4))
-    ]
+    layers = [(x, (y[:, 0] > 0).astype(int)) for x, y in (synthetic(5000, 1024, 1, seed) for seed in range(4))]
     for work, tasks, times in (
         ("23 VerbNet probes, 300 dimensions, 10 folds", verbnet_tasks(), 1),
         ("One 5,000 x 1,024 probe, 10 folds, 25 layers (both scaled from 4)", layers, 25 / 4),
     ):
-        ours, predicted = timed(
-            partial(each, lambda task: logistic.cross_validate(*task, tenths(task[0])), tasks), 2
-        )
-        theirs, expected = best_loop(
-            make_pipeline(StandardScaler(), LogisticRegression(max_iter=5000)), tasks
-        )
+        ours, predicted = timed(partial(each, lambda task: logistic.cross_validate(*task, tenths(task[0])), tasks), 2)
+        theirs, expected = best_loop(make_pipeline(StandardScaler(), LogisticRegression(max_iter=5000)), tasks)
         assert np.mean(np.concatenate(predicted) == expected) > 0.99  # Its default tolerance stops early.
         yield race(work, times * ours, "scikit-learn", times * theirs, 2)
 

@@ -58,9 +58,7 @@ def _fit(x: np.ndarray, y: np.ndarray, rows: np.ndarray, groups: np.ndarray | No
     return Network(intercept * y_unit + ys.mean, first, bias - xs.mean @ first, second * y_unit)
 
 
-def _train(
-    x: np.ndarray, y: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-) -> Iterator[list[np.ndarray]]:
+def _train(x: np.ndarray, y: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> Iterator[list[np.ndarray]]:
     """Yield a running average of both layers' weights and biases now and then, from the start on."""
     shapes = [(x.shape[1], UNITS), (UNITS,), (UNITS, y.shape[1]), (y.shape[1],)]
     ends = np.cumsum([np.prod(shape) for shape in shapes])
@@ -69,9 +67,7 @@ def _train(
         return [part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), shapes, strict=True)]
 
     def kept(shape: tuple[int, ...], dropout: float) -> np.ndarray:
-        return (rng.integers(256, size=shape, dtype=np.uint8) >= 256 * dropout) * np.float32(
-            1 / (1 - dropout)
-        )
+        return (rng.integers(256, size=shape, dtype=np.uint8) >= 256 * dropout) * np.float32(1 / (1 - dropout))
 
     weights, gradient, momentum, variance = np.zeros((4, ends[-1]), np.float32)
     (first, bias, second, intercept), slopes = layers(weights), layers(gradient)
@@ -94,7 +90,5 @@ def _train(
             step = next(steps)
             momentum += 0.1 * (gradient - momentum)
             variance += 0.01 * (np.square(gradient) - variance)
-            weights -= (
-                RATE * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step) * momentum / (np.sqrt(variance) + 1e-8)
-            )
+            weights -= RATE * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step) * momentum / (np.sqrt(variance) + 1e-8)
         average = (average + weights) / 2

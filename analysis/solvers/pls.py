@@ -199,9 +199,7 @@ def _least_rank(x: np.ndarray, fold: np.ndarray) -> int:
 
 def _refusal(components: int, usable: int) -> LexstoreError:
     if usable < 1:
-        return LexstoreError(
-            "the training rows all have one vector, so nothing can be fitted. Use more rows."
-        )
+        return LexstoreError("the training rows all have one vector, so nothing can be fitted. Use more rows.")
     return LexstoreError(
         f"{components} components are more than the training vectors' rank allows. "
         f"Use at most {usable} (--components {usable})."

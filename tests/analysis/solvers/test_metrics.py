@@ -12,9 +12,7 @@ from lexstore.analysis.solvers import metrics
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::scipy.stats.ConstantInputWarning")
 
-tied_pairs = arrays(
-    float, st.tuples(st.just(2), st.integers(2, 9), st.integers(2, 9)), elements=st.integers(-2, 3)
-)
+tied_pairs = arrays(float, st.tuples(st.just(2), st.integers(2, 9), st.integers(2, 9)), elements=st.integers(-2, 3))
 
 
 def scipy_columns(a, b):
@@ -44,13 +42,9 @@ def test_centring_removes_the_correlation_that_feature_means_give():
 def test_errors_are_scikit_learns_and_a_constant_feature_is_left_out():
     predicted, gold = noisy(50, 4)
     gold[:, 0] = 0.1
-    assert_allclose(
-        metrics.mse(predicted, gold), mean_squared_error(gold, predicted, multioutput="raw_values")
-    )
+    assert_allclose(metrics.mse(predicted, gold), mean_squared_error(gold, predicted, multioutput="raw_values"))
     explained = metrics.explained_variance(predicted, gold)
-    assert metrics.defined_mean(explained) == pytest.approx(
-        explained_variance_score(gold[:, 1:], predicted[:, 1:])
-    )
+    assert metrics.defined_mean(explained) == pytest.approx(explained_variance_score(gold[:, 1:], predicted[:, 1:]))
     assert np.isnan(metrics.defined_mean(explained[:1]))
 
 
@@ -75,9 +69,7 @@ def test_equal_and_parallel_gold_rows_share_the_better_rank():
 
 @given(tied_pairs)
 def test_average_precision_with_ties_is_scikit_learns(pair):
-    expected = [
-        average_precision_score(g > 0, p) if g.max() > 0 else np.nan for p, g in zip(*pair, strict=True)
-    ]
+    expected = [average_precision_score(g > 0, p) if g.max() > 0 else np.nan for p, g in zip(*pair, strict=True)]
     assert_allclose(metrics.average_precision(*pair), expected)
 
 

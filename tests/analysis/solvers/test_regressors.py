@@ -82,9 +82,7 @@ def test_ridge_on_many_rows_takes_the_best_penalty_of_an_inner_split(problem):
     def fitted(penalty, rows):
         return make_pipeline(StandardScaler(), Ridge(penalty)).fit(exact[rows], y[rows])
 
-    best = min(
-        PENALTIES * 30, key=lambda p: np.square(fitted(p, ~apart).predict(exact[apart]) - y[apart]).sum()
-    )
+    best = min(PENALTIES * 30, key=lambda p: np.square(fitted(p, ~apart).predict(exact[apart]) - y[apart]).sum())
     assert PENALTIES[0] < best / 30 < PENALTIES[-1]
     assert_allclose(ridge.fit(x, y).predict(x), fitted(best, slice(None)).predict(exact), atol=1e-8)
 
