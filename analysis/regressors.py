@@ -85,7 +85,7 @@ def _counts(components: int | str | Sequence[int]) -> tuple[int, ...]:
         first, last, step = map(int, (match[1], match[2] or match[1], match[3] or 1)) if match else (0, 0, 0)
         if not (1 <= first <= last <= MOST_COMPONENTS and step):
             raise LexstoreError(
-                f"--components takes numbers from 1 to {MOST_COMPONENTS:,}, as in 30, 10,30 or 10..100:10, not '{item}'."
+                f"--components takes 1 to {MOST_COMPONENTS:,}, as in 30, 10,30 or 10..100:10, not '{item}'."
             )
         counts += range(first, last + 1, step)
     return tuple(dict.fromkeys(counts))

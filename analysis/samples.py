@@ -120,7 +120,10 @@ class Population:
             return np.arange(len(rows)), "nothing"
         if group:
             return folds.linked(column_codes(self.table, group)[1][rows]), column_named(self.table, group)
-        links, name = [codes[rows] for codes in self._links.values()], " and ".join(self._links)
+        links = [codes[rows] for codes in self._links.values()]
+        name = ("lemma, else form" if self.lookup.keys[0].are_tokens else "word") + ", and item" * (
+            "item" in self._links
+        )
         groups = folds.linked(*links, *(codes[rows] for codes in self.words[1:]))
         if not self.words[1:]:
             return groups, name

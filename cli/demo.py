@@ -43,7 +43,7 @@ def tour(folder: Path) -> list[tuple[str, list[str]]]:
             ["near", "bert", "--rows", seal, "--among", "nouns", "-k", "3"],
         ),
         (
-            "Which layers know the ratings? Each is scored on nouns that it was not fitted on, with no model in memory.",
+            "Which layers know the ratings? Each is scored on unseen nouns, with no model in memory.",
             [
                 "map",
                 "bert@0,3,6",

@@ -3,7 +3,10 @@
 import errno
 import io
 import logging
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -18,6 +21,26 @@ from .queries import QUERIES
 from .upkeep import UPKEEP
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """End quietly after Ctrl-C, whichever error a library turns it into."""
+    pressed = []
+
+    def interrupt(*_: object) -> None:
+        pressed.append(True)
+        raise KeyboardInterrupt
+
+    usual = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except Exception:
+        if pressed:
+            raise click.Abort from None
+        raise
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
 class Lexstore(click.Group):
     """Lists commands in the order of their use, and reports a mistake in one message."""
 
@@ -26,7 +49,8 @@ class Lexstore(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _interruptible():
+                return super().invoke(ctx)
         except LexstoreError as error:
             raise click.ClickException(str(error)) from error
         except MemoryError as error:

@@ -117,7 +117,8 @@ def _copy_space(
     elif source.space.kind == "token":
         wanted = np.isin(keys, asked[0])
     else:  # all spellings of a word go together, or a lookup without case would find another vector
-        query = 'SELECT word FROM lexstore.words WHERE owner = ? AND lower(word) IN (SELECT lower(nfc_normalize(word)) FROM "$asked")'
+        query = """SELECT word FROM lexstore.words
+                   WHERE owner = ? AND lower(word) IN (SELECT lower(nfc_normalize(word)) FROM "$asked")"""
         wanted = _among(keys, source.snapshot.table(query, source.owner, asked=asked[1])[0].to_numpy())
 
     old = Snapshot(folder).find_space(name)

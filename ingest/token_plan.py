@@ -73,8 +73,8 @@ class TokenPlan:
         snapshot.run(
             """CREATE TEMP TABLE "$plan" AS
                SELECT rank, sentence_id, position, form, start_char, end_char, token_id, done IS FALSE AS wanted
-               FROM tokens JOIN "$ranks" USING (sentence_id) LEFT JOIN (SELECT token_id, done FROM "$wanted") USING (token_id)
-               ORDER BY rank"""
+               FROM tokens JOIN "$ranks" USING (sentence_id)
+               LEFT JOIN (SELECT token_id, done FROM "$wanted") USING (token_id) ORDER BY rank"""
         )
         snapshot.run('DROP TABLE "$wanted"')
         lengths = snapshot.table('SELECT any_value(length(text)) FROM "$ranks" GROUP BY rank ORDER BY rank')[0]

@@ -11,18 +11,25 @@ NARROWEST = 24  # a text column is wrapped down to this width before columns mov
 GAP = "  "
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: Any, small_matters: bool = True) -> str:
     """A value in short. Control characters are spelt out, so that no cell can steer the terminal."""
     if value is None:
         return ""
     if isinstance(value, float):
-        return f"{value:.2g}" if 0 < abs(value) < 0.001 or abs(value) >= 1e15 else f"{value:.3f}"
+        extreme = (small_matters and 0 < abs(value) < 0.001) or abs(value) >= 1e15
+        return f"{value:.1e}" if extreme else f"{value:z.3f}"
     if isinstance(value, list):
-        most = 4 if value and isinstance(value[0], float) else LIST_ITEMS
+        most = 4 if len(value) > 10 and isinstance(value[0], float) else LIST_ITEMS
         rest = f", … ({len(value):,} in all)" if len(value) > most else ""
         return ", ".join(map(cell_text, value[:most])) + rest
     text = str(value)
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _column_text(name: str, values: list[Any]) -> list[str]:
+    """Three decimals would hide a p value, or a column that is small throughout."""
+    small = name in ("p", "p_uncorrected") or all(abs(v) < 0.1 for v in values if isinstance(v, float))
+    return [cell_text(name), *(cell_text(value, small) for value in values)]
 
 
 def _width(text: str) -> int:
@@ -34,10 +41,7 @@ def _width(text: str) -> int:
 def table_text(table: pa.Table, most_rows: int | None = None, width: int | None = None) -> str:
     """A table that is too wide for `width` wraps its long text, and then continues in blocks below."""
     shown = table[:most_rows]
-    columns = [
-        [cell_text(name), *map(cell_text, column.to_pylist())]
-        for name, column in zip(shown.column_names, shown.columns, strict=True)
-    ]
+    columns = [_column_text(name, shown.column(i).to_pylist()) for i, name in enumerate(shown.column_names)]
     numeric = [pa.types.is_integer(t) or pa.types.is_floating(t) or pa.types.is_decimal(t) for t in shown.schema.types]
     widths = [max(map(_width, column)) for column in columns]
     blocks = [list(range(len(columns)))]
@@ -45,19 +49,32 @@ def table_text(table: pa.Table, most_rows: int | None = None, width: int | None 
         while sum(widths) + len(GAP) * (len(widths) - 1) > width and max(widths) > NARROWEST:
             widest = widths.index(max(widths))
             widths[widest] = max(NARROWEST, min(width, widths[widest] - 1))
-        blocks = _blocks(widths, width)
+        blocks = _blocks(widths, width, _naming(columns, widths, width))
     text = "\n\n".join(
         _block([columns[i] for i in block], [widths[i] for i in block], [numeric[i] for i in block]) for block in blocks
     )
     return text if len(shown) == len(table) else f"{text}\n… {len(table) - len(shown):,} more rows"
 
 
-def _blocks(widths: list[int], width: int) -> list[list[int]]:
-    """Column numbers for each block. Every block repeats the first column, which names the row."""
+def _naming(columns: list[list[str]], widths: list[int], width: int) -> list[int]:
+    """The first column, and as many of the next that vary as it takes to tell rows apart, within half the width."""
+    chosen = [0]
+    for i in range(1, len(columns)):
+        told_apart = len(set(zip(*(columns[j] for j in chosen), strict=True))) == len(columns[0])
+        if told_apart or sum(widths[j] + len(GAP) for j in (*chosen, i)) > width / 2:
+            break
+        if len(set(columns[i][1:])) > 1:
+            chosen.append(i)
+    return chosen
+
+
+def _blocks(widths: list[int], width: int, naming: list[int]) -> list[list[int]]:
+    """Column numbers for each block. Every block repeats the columns that name the row."""
     blocks = [[0]]
     for i in range(1, len(widths)):
-        if len(blocks[-1]) > 1 and sum(widths[j] + len(GAP) for j in blocks[-1]) + widths[i] > width:
-            blocks.append([0])
+        repeated = [j for j in naming if j < i]
+        if blocks[-1] != repeated and sum(widths[j] + len(GAP) for j in blocks[-1]) + widths[i] > width:
+            blocks.append(repeated)
         blocks[-1].append(i)
     return blocks
 

@@ -19,6 +19,7 @@ from .keys import Key, Keys, key_columns, token_column
 from .selections import Part, Selection
 
 LIST_BLOCK = 16_384  # members of lists that are read at once
+MISSING_REMEDY = "To go on without them, add --missing skip or --missing nan."
 
 
 class Lookup:
@@ -74,7 +75,7 @@ class Lookup:
     def _null(self) -> np.ndarray:
         return np.any([keys.sizes == 0 for keys in self.keys], axis=0)
 
-    def kept(self, selections: Sequence[Selection], missing: str = "skip") -> np.ndarray:
+    def kept(self, selections: Sequence[Selection], missing: str = "skip", remedy: str = MISSING_REMEDY) -> np.ndarray:
         """A mask of the rows that have a vector in all `selections`. A list needs one for each member."""
         check_choice("missing", missing, ("error", "skip", "nan"))
         lacking = self._null.copy()
@@ -87,7 +88,7 @@ class Lookup:
         if causes:
             summary = f"{lacking.sum():,} of {self.rows:,} rows have no vector: {'; '.join(causes)}"
             if missing == "error":
-                raise LexstoreError(f"{summary}. Use --missing skip or --missing nan where a command has it.")
+                raise LexstoreError(f"{summary}. {remedy}".strip())
             log.warning("%s. They are %s.", summary, "left out" if missing == "skip" else "NaN")
         return ~lacking if missing == "skip" else np.ones(self.rows, bool)
 
@@ -98,8 +99,9 @@ class Lookup:
         words = (token_column(self.snapshot, members, "form").unique() if keys.are_tokens else members).to_pylist()
         cause = f"'{stored.space.name}' lacks {listing([repr(word) for word in words])}"
         if suggest:
-            query = """SELECT word FROM lexstore.words WHERE owner = $1 AND jaro_winkler_similarity(word, $2) > 0.8
-                       ORDER BY damerau_levenshtein(word, $2), row LIMIT 3"""
+            query = """SELECT word FROM lexstore.words WHERE owner = $1 AND abs(length(word) - length($2)) < 3
+                       AND damerau_levenshtein(word, $2) <= 1 + length($2) // 5
+                       ORDER BY damerau_levenshtein(word, $2), -jaro_winkler_similarity(word, $2), word LIMIT 3"""
             if close := self.snapshot.column(query, stored.owner, words[0]):
                 cause += f" (nearest to {words[0]!r}: {', '.join(close)})"
         return cause

@@ -65,7 +65,7 @@ def near(
         raise LexstoreError(f"-k runs from 1 to {MOST_NEIGHBOURS:,}, and to {MOST_RESULTS:,} over all queries.")
     selection = select_one(db.snapshot, space, combine)
     lookup = Lookup(db.snapshot, table, key, rows)
-    kept = lookup.kept([selection], "error" if given else "skip")
+    kept = lookup.kept([selection], "error" if given else "skip", remedy="")
     candidates = _candidates(db, selection, among)
     origin = centre(selection) if center else None
     queries = lookup.vectors(selection, kept) - (0 if origin is None else origin)

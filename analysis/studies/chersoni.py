@@ -78,7 +78,7 @@ def _mapping(db: Connection, models: list[Model], binder: Binder, seed: int) -> 
     yield Heading(
         "Mapping embeddings onto Binder features",
         f"PLS with {binder.components} components predicts 65 features of the {len(binder.rows)} words, out of "
-        "534, that every space has. Table 5 and Figure 1 use one 80:20 split, and the rest leave one word out at a time.",
+        "534, that every space has. Table 5 and Figure 1 use one 80:20 split; the rest leave out a word at a time.",
     )
     known = {model.name: model.words.in_paper for model in models} | {"random": "Random"}
     names, differs = list(known), _differences(db, models)

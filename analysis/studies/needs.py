@@ -105,7 +105,8 @@ class Needs:
             if option in settings
             for word in (f"--{option}", str(settings[option]))
         ]
-        return f"{self._lexstore} ingest types {shlex.join([name, *model_options(stored), *draw])} --words {view} TEXT_FILE..."
+        arguments = shlex.join([name, *model_options(stored), *draw, "--words", view])
+        return f"{self._lexstore} ingest types {arguments} TEXT_FILE..."
 
     def check(self) -> None:
         if self._missing:

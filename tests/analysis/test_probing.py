@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from lexstore.analysis import explain, explanation, fit_map, probe
+from lexstore.analysis.explaining import overlap_precision
+from lexstore.analysis.probing import control_labels
+from lexstore.analysis.statistics import Resampler
+from lexstore.store import LexstoreError
+
+FOLD = np.arange(120) % 4
+TASKS = "SELECT task, word, fold, value > 1 AS label FROM (UNPIVOT rated ON f1, f2, f3, f4 INTO NAME task VALUE value)"
+
+
+def pipeline():
+    return make_pipeline(StandardScaler(), LogisticRegression(tol=1e-10, max_iter=10_000))
+
+
+def test_many_tasks_of_two_and_three_classes_match_scikit_learn(rated):
+    db, x, y = rated
+    rows = """SELECT 'sign' AS task, word, fold, if(f0 > 0, 'plus', 'minus') AS label FROM rated UNION ALL
+              SELECT 'three', word, fold, CASE WHEN f1 > 1 THEN 'high' WHEN f1 > 0 THEN 'mid' ELSE 'low' END FROM rated"""
+    labels = np.where(y[:, 0] > 0, "plus", "minus"), np.select([y[:, 1] > 1, y[:, 1] > 0], ["high", "mid"], "low")
+    expected = [cross_val_predict(pipeline(), x, each, cv=PredefinedSplit(FOLD)) for each in labels]
+    assert probe(db, "s", task=rows, cv="fold", show="items")["predicted"].tolist() == np.concatenate(expected).tolist()
+    for row, gold, predicted in zip(probe(db, "s", task=rows, cv="fold").rows(), labels, expected, strict=True):
+        assert row["ci_low"] < row["accuracy"] == (gold == predicted).mean() < row["ci_high"]
+        assert row["majority"] == np.unique(gold, return_counts=True)[1].max() / 120
+
+
+@pytest.mark.parametrize("groups", [200, 6_000])
+def test_an_interval_resamples_whole_groups(groups):
+    group = np.repeat(np.arange(groups), 10)
+    low, high = Resampler(group, 0).interval((group % 2).astype(float))
+    assert (high - low) / 2 == pytest.approx(1.96 * 0.5 / np.sqrt(groups), rel=0.1)
+
+
+def test_control_labels_are_random_per_word_and_at_chance_on_unseen_words(rated):
+    words = np.repeat(np.arange(2000), 2)
+    labels = control_labels(words, (words < 500).astype(int), 0)
+    assert np.array_equal(labels[::2], labels[1::2])
+    assert (labels[:1000].mean(), labels[1000:].mean()) == pytest.approx((0.25, 0.25), abs=0.06)
+    rows = "SELECT 'w' || range % 400 AS word, range % 2 AS label FROM range(1600)"
+    unseen, seen = (probe(rated[0], "random:500", task=rows, control=True, group=g).rows()[0] for g in (None, "none"))
+    assert unseen["control_accuracy"] == pytest.approx(0.5, abs=0.08)
+    assert seen["control_accuracy"] > 0.95
+    assert unseen["selectivity"] == unseen["accuracy"] - unseen["control_accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("rated", "column named label"),
+        ("SELECT word, 1 label FROM rated", "two or more"),
+        ("SELECT word, f0 AS label FROM rated", "lexstore map"),
+    ],
+)
+def test_what_is_no_task_gets_a_message(rated, rows, message):
+    with pytest.raises(LexstoreError, match=message):
+        probe(rated[0], "s", task=rows.replace("1 label", "1 AS label"))
+
+
+def test_ap_of_an_example_worked_out_by_hand():
+    # The task's top three are 0, 1 and 2. The items lead with (0, 3, 1), (2, 1, 0) and (3, 4, 0).
+    decoded = np.array([[5, 3, 1, 4, 2], [3, 4, 5, 1, 2], [3, 2, 1, 5, 4]])
+    expected = [(1 + 1 / 2 + 2 / 3) / 3, 1, (0 + 0 + 1 / 3) / 3]
+    np.testing.assert_allclose(overlap_precision(decoded, np.array([0, 1, 2])), expected)
+
+
+@pytest.mark.parametrize("rank", ["pattern", "weight"])
+def test_top_features_come_from_the_training_items(rated, rank):
+    db, x, y = rated
+    fitted, label, train = fit_map(db, "s", targets="rated", components=6), y[:, 2] > 1, FOLD > 0
+    decoded = fitted.predict(x)
+    model = pipeline().fit(decoded[train], label[train])
+    pattern = np.corrcoef(model.decision_function(decoded[train]), decoded[train].T)[0, 1:]
+    top = np.argsort(-(pattern if rank == "pattern" else model[-1].coef_[0]))[:3]
+    ap = overlap_precision(decoded[~train], top)
+    rows = "SELECT word, f2 > 1 AS label, if(fold = 0, 'test', 'train') AS split FROM rated"
+    [row] = explain(db, fitted, "s", task=rows, top=3, rank=rank).rows()
+    assert row["top_features"] == [f"f{i}" for i in top]
+    assert row["ap_diff"] == pytest.approx(ap[label[~train]].mean() - ap[~label[~train]].mean())
+    assert row["accuracy"] == probe(db, "s", task=rows)["accuracy"]
+
+
+def test_the_tests_agree_with_scipy(rated):
+    db = rated[0]
+    found = explanation(db, fit_map(db, "s", targets="rated", components=6), "s", task=TASKS, top=2, cv="fold")
+    ap, label, predicted = (found.items[name] for name in ("ap", "label", "predicted"))
+    tp, tn, fp, fn = ap[label & predicted], ap[~label & ~predicted], ap[~label & predicted], ap[label & ~predicted]
+    p = {row["between"]: row["p"] for row in found.tests().rows()}
+    assert p["TP, TN, FP, FN"] == pytest.approx(stats.kruskal(tp, tn, fp, fn).pvalue)
+    assert p["TP, FN"] == pytest.approx(min(1, 6 * stats.mannwhitneyu(tp, fn).pvalue))
+    assert p["ap_diff, accuracy"] == pytest.approx(
+        stats.spearmanr(found.tasks["ap_diff"], found.tasks["accuracy"]).pvalue
+    )

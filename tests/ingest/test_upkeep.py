@@ -1,0 +1,110 @@
+"""Replacing and removing corpora, and copying stores."""
+
+import numpy as np
+import pytest
+
+from lexstore.analysis import decode, map_features
+from lexstore.cli.demo import SAMPLE
+from lexstore.ingest import copy, ingest_corpus, ingest_table, ingest_tokens, ingest_view, rm, verify
+from lexstore.query import connect, ls, near, sql
+from lexstore.store import LexstoreError
+
+
+def corpus(store, name, text, tmp_path, **options):
+    (tmp_path / "text.txt").write_text(text)
+    return ingest_corpus(store, name, tmp_path / "text.txt", **options)
+
+
+def test_replacing_a_table_keeps_the_vectors_of_unchanged_sentences(db, tmp_path, tiny_bert):
+    before = db.vectors("bert", "FROM nouns WHERE noun <> 'seal'")
+    (tmp_path / "edited.csv").write_text(SAMPLE.read_text().replace("The seal slid", "A young seal slid"))
+    options = {"sentence": "sentence", "target": "noun", "replace": True}
+    with pytest.raises(LexstoreError, match="--drop-vectors"):
+        ingest_table(db, "nouns", tmp_path / "edited.csv", **options)
+    ingest_table(db, "nouns", tmp_path / "edited.csv", drop_vectors=True, **options)
+    assert np.array_equal(db.vectors("bert", "FROM nouns WHERE noun <> 'seal'"), before)
+    assert db.sql("SELECT min(token_id) FROM tokens WHERE form = 'young'").fetchall() == [(997,)]
+    with pytest.raises(LexstoreError, match="no token has the id 2"):
+        db.vectors("bert", [2])
+    assert ingest_tokens(db, "bert", model=tiny_bert, corpus="nouns")["encoded"] == [11]
+    assert min(near(db, "bert", token=14, k=2000)["token_id"]) == 11
+    assert set(verify(db)["status"]) == {"ok"}
+
+
+def test_a_corpus_that_a_table_points_at_stays(db, tmp_path):
+    corpus(db, "extra", "One two.", tmp_path)
+    sql(db, "SELECT list(token_id) AS arg_id FROM tokens WHERE corpus = 'extra'").into(db, "pointer")
+    for attempt in (lambda: rm(db, "extra"), lambda: corpus(db, "extra", "Three.", tmp_path, replace=True)):
+        with pytest.raises(LexstoreError, match="table pointer"):
+            attempt()
+    rm(db, "pointer")
+    rm(db, "extra")
+    corpus(db, "extra", "Three.", tmp_path)
+    assert db.sql("SELECT min(token_id) FROM tokens WHERE corpus = 'extra'").fetchall() == [(999,)]
+
+
+def test_rm_frees_the_disk_and_spares_what_views_need(db):
+    assert rm(db, "bert")["bytes"] == [995 * 4 * 24 * 2]
+    assert len(list(db.folder.glob("segments/*"))) == 1
+    ingest_view(db, "big", "FROM nouns WHERE size > 3")
+    with pytest.raises(LexstoreError, match="view big depends"):
+        rm(db, "nouns")
+    rm(db, "big")
+    assert rm(db, "nouns")["kind"] == ["table, corpus"]
+    assert ls(db)["name"].tolist() == ["static"]
+
+
+def test_a_copy_has_the_chosen_layers_and_every_token_id_of_the_rows(db, tmp_path):
+    ingest_view(db, "z", "FROM nouns")
+    ingest_view(db, "a", "SELECT token_id, token_id + 1 AS arg_id, [1, 3] AS span_id FROM z LIMIT 2")
+    map_features(db, "bert@1", targets="nouns", components=2, save="ratings")
+    copy(db, tmp_path / "small", ["bert@1", "static"], rows="a")
+    small = connect(tmp_path / "small")
+    assert sql(small, "SELECT token_id FROM space_tokens ORDER BY 1")["token_id"].tolist() == [1, 2, 3, 14, 15]
+    assert small.rows("tokens") == db.rows("tokens")
+    assert decode(small, "ratings", "bert@1", "a").rows() == decode(db, "ratings", "bert@1", "a").rows()
+    assert np.array_equal(small.vectors("static", "a"), db.vectors("static", "a"))
+    with pytest.raises(LexstoreError, match="has layer 1, not 3"):
+        small.vectors("bert", "a")
+    assert set(verify(small)["status"]) == {"ok"}
+
+
+def test_copying_again_adds_rows_layers_and_tables(db, tmp_path):
+    copy(db, tmp_path / "small", "bert@1", rows="FROM tokens LIMIT 10")
+    [again] = copy(db, tmp_path / "small", "bert@1", rows=["FROM tokens LIMIT 15"]).rows()
+    assert (again["copied"], again["reused"]) == (5, 10)
+    sql(db, "SELECT 1").into(db, "later")
+    copy(db, tmp_path / "small", "bert", rows="nouns")
+    small = connect(tmp_path / "small")
+    for rows in ("FROM tokens LIMIT 15", "nouns"):
+        assert np.array_equal(small.vectors("bert@1+bert", rows), db.vectors("bert@1+bert", rows))
+    assert len(small.rows("later")) == 1
+
+
+def test_a_copy_keeps_its_own_work(db, tmp_path):
+    copy(db, tmp_path / "small")
+    small = connect(tmp_path / "small")
+    sql(small, "FROM nouns LIMIT 3").into(small, "nouns", replace=True)
+    copy(db, small.folder)
+    assert len(small.rows("nouns")) == 3
+    copy(db, small.folder, replace=True)
+    assert len(small.rows("nouns")) == 141
+
+
+def test_copying_never_mixes_token_ids(db, tmp_path):
+    corpus(tmp_path / "other", "text", "Unrelated words.", tmp_path)
+    with pytest.raises(LexstoreError, match="another store"):
+        copy(db, tmp_path / "other")
+    copy(db, tmp_path / "small")
+    corpus(tmp_path / "small", "mine", "On the laptop.", tmp_path)
+    corpus(db, "theirs", "On the server.", tmp_path)
+    with pytest.raises(LexstoreError, match="mean other tokens"):
+        copy(db, tmp_path / "small")
+    with pytest.raises(LexstoreError, match="the store itself"):
+        copy(db, db.folder)
+
+
+def test_a_copy_takes_every_spelling_of_a_word(db, tmp_path, add_words):
+    add_words(db, "cased", ["Apple", "apple", "pear"], np.eye(3))
+    copy(db, tmp_path / "small", "cased", rows="SELECT 'Apple' AS word")
+    assert connect(tmp_path / "small").vectors("cased", ["apple"]).tolist() == [[0, 1, 0]]

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from lexstore.analysis import decode, fit_map
+from lexstore.ingest import ingest_corpus, ingest_tokens, ingest_types
+from lexstore.query import get
+from lexstore.store import LexstoreError
+
+CLOSE = {"rtol": 2e-3, "atol": 2e-3}
+
+
+@pytest.fixture
+def text(tmp_path, sentences):
+    (tmp_path / "text.txt").write_text(" ".join(sentences))
+    return tmp_path / "text.txt"
+
+
+def test_a_type_is_the_mean_of_its_contexts_in_every_layer(db, text, tiny_bert, caplog):
+    [result] = ingest_types(db, "types", text, model=tiny_bert, words=["seal", "Steel beams", "unicorn"]).rows()
+    assert (result["encoded"], result["without_contexts"], result["contexts"]) == (2, 1, 3)
+    assert "unicorn" in caplog.text
+    for word, forms in (("seal", "'seal'"), ("steel beams", "'steel', 'beams'")):
+        tokens = get(db, "bert@all", f"FROM tokens WHERE form IN ({forms})").array
+        np.testing.assert_allclose(get(db, "types@all", [word]).array[:, 0], tokens.mean(1), **CLOSE)
+    counts = db.sql("SELECT word, count FROM space_words WHERE space = 'types' ORDER BY count").fetchall()
+    assert counts == [("Steel beams", 1), ("seal", 2)]
+
+
+def test_a_drawn_corpus_holds_the_contexts_of_the_type_space(db, text, tiny_gpt2):
+    draw = {"words": ["was", "her"], "contexts": 1, "seed": 3}
+    ingest_types(db, "types", text, model=tiny_gpt2, **draw)
+    assert ingest_corpus(db, "drawn", text, **draw)["sentences"] == [2]
+    ingest_tokens(db, "tokens", model=tiny_gpt2, corpus="drawn")
+    was = db.vectors("tokens", "FROM tokens WHERE corpus = 'drawn' AND form = 'was'")
+    np.testing.assert_allclose(db.vectors("types", ["was"]), was, **CLOSE)
+
+
+def test_a_type_space_grows_by_new_words_from_the_same_text_only(db, text, tiny_bert):
+    ingest_types(db, "types", text, model=tiny_bert, words=["seal"])
+    [result] = ingest_types(db, "types", text, model=tiny_bert, words=["seal", "bat"]).rows()
+    assert (result["encoded"], result["reused"]) == (1, 1)
+    text.write_text("Another seal.")
+    with pytest.raises(LexstoreError, match="was made with text"):
+        ingest_types(db, "types", text, model=tiny_bert, words=["seal"])
+
+
+def test_averaging_stored_tokens_weighs_a_phrase_as_one_context(db):
+    rows = {"word": ["x", "x", "y", None], "token_id": [[1, 2], [3], [4], [5]]}
+    assert ingest_types(db, "types", from_space="bert", rows=rows)["skipped"] == [1]
+    tokens = db.vectors("bert@1", [1, 2, 3, 4])
+    expected = [(tokens[:2].mean(0) + tokens[2]) / 2, tokens[3]]
+    np.testing.assert_allclose(db.vectors("types@1", ["x", "y"]), expected, rtol=1e-5, atol=1e-6)
+
+
+def test_a_map_of_types_applies_to_tokens_of_the_same_model_alone(db, text, tiny_bert):
+    ingest_types(db, "types", text, model=tiny_bert, words="SELECT noun FROM nouns")
+    fitted = fit_map(db, "types", targets="nouns", key="noun", components=3)
+    assert len(decode(db, fitted, "bert", "tokens")) == 995
+    ingest_tokens(db, "pooled", model=tiny_bert, rows="nouns", pool="first")
+    for space, cause in (("bert@1", "layer 3"), ("pooled", "pool mean"), ("static", "model bert")):
+        with pytest.raises(LexstoreError, match=f"fitted on {cause}"):
+            decode(db, fitted, space, "nouns")

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from lexstore.query import near
+from lexstore.store import LexstoreError
+
+
+def nearest(vectors, query, k):
+    cosines = 1 - cdist(vectors[[query]], vectors, "cosine")[0]
+    order = [i for i in np.argsort(-cosines) if i != query][:k]
+    return order, cosines[order]
+
+
+@pytest.mark.parametrize("space", ["bert", "bert@0..2", "bert@1+random:4"])
+@pytest.mark.parametrize("center", [False, True])
+def test_tokens_match_a_plain_search(db, space, center):
+    vectors = db.vectors(space, "tokens").astype(np.float64)
+    mean = np.concatenate([vectors[:, :24].mean(0), np.full(vectors.shape[1] - 24, 0.5)])
+    order, cosines = nearest(vectors - center * mean, 13, 5)
+    found = near(db, space, token=14, k=5, center=center)
+    assert (found["token_id"] - 1).tolist() == order
+    np.testing.assert_allclose(found["cosine"], cosines, atol=1e-5)
+    assert all(row["word"] in row["context"] for row in found.rows())
+
+
+def test_many_words_over_many_blocks(db, add_words, monkeypatch):
+    monkeypatch.setattr("lexstore.query.neighbours.SCORES_AT_ONCE", 100_000)
+    vectors = np.random.default_rng(0).normal(size=(40_000, 256)).astype(np.float32)
+    add_words(db, "big", [f"w{i}" for i in range(len(vectors))], vectors)
+    found = near(db, "big", ["W7", "w39999", "w0"], k=3)
+    assert found["word"].tolist() == [f"w{i}" for query in (7, 39_999, 0) for i in nearest(vectors, query, 3)[0]]
+    assert found["rank"].tolist() == [1, 2, 3] * 3
+
+
+def test_among_narrows_and_a_zero_vector_is_nobodys_neighbour(db, add_words):
+    add_words(db, "w", "abcde", [[1, 0], [1, 0.1], [1, 1], [0, 0], [-1, 0]])
+    assert near(db, "w", "a")["word"].tolist() == ["b", "c", "e"]
+    assert near(db, "w", "a", among=["e", "c", "c", "a", "unknown"])["word"].tolist() == ["c", "e"]
+    assert len(near(db, "w", "d")) == 0
+    assert len(near(db, "static", rows="nouns", among="nouns", k=2)) == 2 * 141
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({"k": 0}, "-k runs"), ({"k": 10**9}, "-k runs"), ({"token": 1}, "just one")]
+)
+def test_mistakes(db, options, message):
+    with pytest.raises(LexstoreError, match=message):
+        near(db, "static", "seal", **options)
