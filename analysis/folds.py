@@ -6,7 +6,9 @@ import numpy as np
 
 from ..store.errors import LexstoreError
 
-MOST_FITTED_ROWS = 10**8  # folds times rows: leaving out one row at a time reaches it at 10,000 rows
+# The most rows that each method leaves out one at a time. Folds times rows may be the square of that.
+LOO_ROWS = {"pls": 5_000, "probe": 5_000, "ridge": 2_000, "kernel": 1_000, "mlp": 1_000}
+FEW_FOLDS = 20  # up to this many, there is no limit
 
 
 def linked(*codes: np.ndarray) -> np.ndarray:
@@ -66,9 +68,10 @@ def _split(strata: list[np.ndarray], sizes: np.ndarray, share: float) -> np.ndar
     return fold
 
 
-def check_size(fold: np.ndarray) -> None:
-    if (count := int(fold.max()) + 1) * len(fold) > MOST_FITTED_ROWS:
+def check_size(fold: np.ndarray, method: str) -> None:
+    count, most = int(fold.max()) + 1, LOO_ROWS[method]
+    if count > FEW_FOLDS and count * len(fold) > most**2:
         raise LexstoreError(
-            f"{count:,} folds of {len(fold):,} rows are over the limit: folds times rows may be "
-            f"{MOST_FITTED_ROWS:,}, which for --cv loo is 10,000 rows. Use --cv 10."
+            f"{count:,} folds of {len(fold):,} rows are over the limit for {method}: folds times rows may be "
+            f"{most**2:,}, which for --cv loo is {most:,} rows. Use --cv 10."
         )

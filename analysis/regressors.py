@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from ..store.errors import LexstoreError, check_choice
+from .folds import check_size
 from .solvers import pls, sparse_pca
 from .solvers.models import Model
 
@@ -49,6 +50,7 @@ class Regressor:
 
     def cross_validate(self, x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """Held-out predictions of (rows, features), as (variants, rows, features)."""
+        check_size(fold, self.method)
         if len(self.variants) * y.size > MOST_PREDICTIONS:
             raise LexstoreError(f"that makes over {MOST_PREDICTIONS:,} predictions. Try fewer --components at once.")
         if self.reduce:

@@ -181,7 +181,6 @@ class Population:
                 else plan
             )
             self._say(f"Folds: {how}, with rows grouped by {grouping}.")
-        folds.check_size(fold)
         return Sample(rows, groups, fold, int(among.sum()) - len(rows), seed)
 
     def _given_folds(self, column: str, among: np.ndarray) -> np.ndarray:

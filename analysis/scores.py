@@ -27,7 +27,7 @@ class Scores:
 
     @cached_property
     def _ranks(self) -> np.ndarray:
-        return metrics.retrieval_ranks(self.predicted, self.gold)
+        return metrics.retrieval_ranks(self.predicted, self.gold, top=10)
 
     @cached_property
     def _by_row(self) -> dict[str, np.ndarray]:

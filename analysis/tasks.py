@@ -7,6 +7,7 @@ import numpy as np
 
 from ..query.results import find_column
 from ..store.errors import LexstoreError, listing
+from .folds import check_size
 from .samples import Cv, Population, Sample, column_codes
 
 
@@ -42,6 +43,7 @@ def tasks_of(population: Population, source: object, cv: Cv, group: str | None, 
     for code, name in enumerate(names):
         try:
             sample = population.sample(codes == code, labels, cv, group, seed, classes=True)
+            check_size(sample.fold, "probe")
             present, own = np.unique(labels[sample.rows], return_inverse=True)
             if not 2 <= len(present) <= max(2, len(own) / 2):
                 raise LexstoreError(

@@ -93,22 +93,6 @@ def average_precision(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
     return precision
 
 
-def weighted_spearman(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """`column_spearman` of resamples that take each row `weights` times, (resamples, rows).
-
-    Returns (resamples, features). This is the first-order expansion about the sample (the infinitesimal
-    jackknife) on Fisher's z scale: one matrix product, with an error of order 1/rows in each resample,
-    where the spread between resamples is of order 1/sqrt(rows).
-    """
-    rho, influence = spearman_influence(a, b)
-    shifts = np.empty((len(weights), len(rho)))
-    for block in blocks(len(weights), weights.shape[1], CACHED_CELLS):
-        counts = weights[block].astype(np.float64)
-        shifts[block] = counts @ influence / counts.sum(1, keepdims=True)
-    inside = np.clip(rho, -1 + 1e-9, 1 - 1e-9)
-    return np.tanh(np.arctanh(inside) + shifts / (1 - inside**2))
-
-
 def spearman_influence(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`column_spearman`, (features,), and each row's influence on it, (rows, features).
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
 from ...query.connection import Connection
 from ...query.results import Result
@@ -11,7 +12,7 @@ from .. import charts, plots
 from ..decoding import contrast, decode
 from ..mapping import evaluate, fit_map, map_features
 from . import published
-from .exhibits import Exhibit, Figure, Heading, Table, heat_map, pivot
+from .exhibits import Exhibit, Figure, Heading, Table, heat_map, narrowed, pivot
 from .needs import Needs, Subject, shared_rows
 
 TITLE = "Proto-role properties in verb embeddings"
@@ -122,47 +123,34 @@ def _alternation(db: Connection, subjects: list[Subject]) -> Iterator[Exhibit]:
         "transitively (Tony broke the window) and once intransitively (The window broke).",
     )
     training, sentences = shared_rows(db, TRANSITIVE, subjects), shared_rows(db, "alternation", subjects)
-    means, tests, panels = [], [], {}
+    means, tests, panels = {}, {}, {}
     for subject in subjects:
         roles = fit_map(db, subject.name, targets=training, components=COMPONENTS)
-        decoded = decode(db, roles, subject.name, sentences)
+        features, decoded = sorted(roles.features), decode(db, roles, subject.name, sentences)
+        predicted = np.column_stack([decoded[feature] for feature in features])
+        scaled = (predicted - predicted.min(0)) / np.ptp(predicted, axis=0)
         for use in USES:
-            theirs = dict(
-                zip(
-                    sorted(roles.features),
-                    published.ALTERNATION.get(f"{subject.in_paper}/{use}", []),
-                    strict=False,
-                )
-            )
-            for feature in roles.features:
-                scaled = (decoded[feature] - decoded[feature].min()) / np.ptp(decoded[feature])
-                mean = float(scaled[decoded["use"] == use].mean())
-                means.append({"column": f"{subject.name}, {use}", "property": feature, "mean": mean})
-                if theirs:
-                    means.append(
-                        {
-                            "column": f"{subject.name}, {use}: published",
-                            "property": feature,
-                            "mean": theirs[feature],
-                        }
-                    )
+            means[f"{subject.name}, {use}"] = scaled[decoded["use"] == use].mean(0)
+            if theirs := published.ALTERNATION.get(f"{subject.in_paper}/{use}"):
+                means[f"{subject.name}, {use}: published"] = theirs
         paired = contrast(db, roles, subject.name, sentences, by="use", levels=USES, pair="lemma")
+        paired = Result(paired.table.sort_by("feature"))
         panels[subject.name] = paired["difference"], paired["p"] < 0.05
-        tests += [
-            {"space": subject.name} | {k: row[k] for k in ("feature", *USES, "difference", "p")}
-            for row in paired.rows()
-        ]
-    caption = (
-        "Figure 3. Mean predictions, rescaled to 0..1 over the test sentences as in the paper. The authors choose "
-        f"“transitive” verbs by a list of lemmas; here they are the {len(training):,} with an object in the "
-        "treebank. Their values for BERT do not appear to be rescaled."
+        tests |= {"property": features, subject.name: paired["difference"], f"{subject.name}: p": paired["p"]}
+
+    grid = Result(pa.table({"property": tests["property"]} | means))
+    ours = narrowed(grid, *(column for column in grid.columns if not column.endswith("published")))
+    caption = "Figure 3. Mean predictions, rescaled to 0..1 over the test sentences as in the paper."
+    yield heat_map("figure-3", caption, ours, "mean prediction")[0]
+    differs = (
+        f"The authors choose “transitive” verbs by a list of lemmas; here they are the {len(training):,} with an "
+        "object in the treebank. Their values for BERT do not appear to be rescaled."
     )
-    yield from heat_map("figure-3", caption, pivot(means, "property", "column", "mean"), "mean prediction")
-    features = list(dict.fromkeys(row["feature"] for row in tests))
+    yield Table("figure-3-data", "The same in figures.", grid, differs)
     caption = "Figure 4. Transitive less intransitive, on the scale of the ratings, 1 to 5."
-    yield Figure("figure-4", caption, partial(charts.bars, features, panels, "transitive less intransitive"))
-    caption = "Paired tests: Wilcoxon's signed ranks over the verbs, Bonferroni-corrected for 14 properties."
-    yield Table("alternation-tests", caption, Result.of(tests))
+    yield Figure("figure-4", caption, partial(charts.bars, tests["property"], panels, "transitive less intransitive"))
+    caption = "The differences, with Wilcoxon's signed-rank test over the verbs, Bonferroni-corrected."
+    yield Table("alternation-tests", caption, Result(pa.table(tests)))
 
 
 def beyond(db: Connection, subjects: list[Subject], seed: int) -> Iterator[Exhibit]:
@@ -195,5 +183,5 @@ def beyond(db: Connection, subjects: list[Subject], seed: int) -> Iterator[Exhib
         rows = [row for row in table if row["role"] == role]
         caption = f"Other regressors, and the argument's own vector beside the verb's, for the {role} argument."
         yield Figure(f"regressors-{role}", caption, partial(plots.scores, rows, "feature_rho", "setup"))
-    yield Table("regressors", "The same, in figures.", Result.of(table))
+    yield Table("regressors", "The same in figures.", Result.of(table))
     yield from curves

@@ -76,7 +76,7 @@ def _cells(exhibit: Table) -> tuple[list[dict[str, Any]], list[tuple[str, ...]]]
 def _text(value: object, column: str) -> str:
     if not isinstance(value, float):
         return cell_text(value)
-    if column in ("p", "p_uncorrected") and value < 0.001:
+    if column.rpartition(" ")[2] in ("p", "p_uncorrected") and value < 0.001:
         return "< 0.001"
     return f"{value:z.2f}" if column.endswith(PUBLISHED) else f"{value:z.3f}"
 

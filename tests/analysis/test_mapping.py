@@ -140,8 +140,8 @@ def test_mistakes_get_cause_and_remedy(rated, options, message):
 
 
 def test_leave_one_out_refuses_too_many_rows(rated):
-    with pytest.raises(LexstoreError, match="10,000 rows"):
-        map_features(rated[0], "random:4", targets="SELECT range::VARCHAR word, range y FROM range(10001)", cv="loo")
+    with pytest.raises(LexstoreError, match="5,000 rows"):
+        map_features(rated[0], "random:4", targets="SELECT range::VARCHAR word, range y FROM range(5001)", cv="loo")
 
 
 @pytest.mark.parametrize("method", ["pls", "ridge", "kernel", "mlp"])

@@ -79,7 +79,7 @@ WRITERS = {
     "types": ("ingest types new {inputs}/text.txt --model {model} --words 'SELECT noun FROM nouns'", 6),
     "averages": ("ingest types new --from bert --rows 'SELECT form word, token_id FROM tokens' --replace", 2),
     "vectors": ("ingest vectors static {inputs}/v.vec --replace", 4),
-    "train": ("ingest train new {inputs}/text.txt --method ppmi --dim 4 --min-count 2 --replace", 2),
+    "train": ("ingest train new {inputs}/text.txt --method ppmi --dim 4 --min-count 2 --subsample 0 --replace", 2),
     "corpus": ("ingest corpus new {inputs}/text.txt --replace", 2),
     "table": ("ingest table new {sample} --sentence sentence --target noun --replace", 2),
     "dataset": ("ingest dataset alternation {inputs}/alternation.csv --replace", 2),

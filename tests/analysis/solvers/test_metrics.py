@@ -75,17 +75,18 @@ def test_average_precision_with_ties_is_scikit_learns(pair):
 
 @pytest.mark.parametrize("rows", [40, 500])
 @pytest.mark.parametrize("ratings", [np.positive, np.round, lambda gold: gold.clip(min=0.5)])
-def test_weighted_spearman_follows_spearman_of_the_resampled_rows(rows, ratings):
+def test_influences_predict_spearman_of_the_resampled_rows(rows, ratings):
     a, b = noisy(rows, 2)
     b = ratings(b)
     draws = np.random.default_rng(1).integers(rows, size=(400, rows))
     exact = np.array([metrics.column_spearman(a[draw], b[draw]) for draw in draws])
-    ours = metrics.weighted_spearman(a, b, np.array([np.bincount(draw, minlength=rows) for draw in draws]))
+    rho, influence = metrics.spearman_influence(a, b)
+    ours = rho + influence[draws].mean(1)
     assert ((ours - exact).std(0) < 2 / rows).all()
-    assert_allclose(np.percentile(ours, [5, 95], 0), np.percentile(exact, [5, 95], 0), atol=1.5 / rows)
+    assert_allclose(ours.std(0), exact.std(0), rtol=0.15)
 
 
-def test_equal_weights_give_spearman_itself_even_if_perfect_or_undefined():
+def test_influences_come_with_spearman_itself_even_if_perfect_or_undefined():
     a, b = noisy(30, 3)
     b[:, 0], b[:, 1] = a[:, 0], 1
-    assert_allclose(metrics.weighted_spearman(a, b, np.full((1, 30), 2))[0], scipy_columns(a, b))
+    assert_allclose(metrics.spearman_influence(a, b)[0], scipy_columns(a, b))
