@@ -14,7 +14,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from ..store.errors import LexstoreError
-from ..store.segments import ranges
+from ..store.indexes import ranges
 from .readers.running_text import Block, Files, Indices, lowered, pc, read_blocks
 from .readers.sentences import Sentence
 from .readers.words import split_words, word_spans
@@ -73,9 +73,9 @@ def draw_contexts(files: Files, words: list[str], contexts: int, seed: int) -> D
 
     # Words that differ only in case, such as `Dog` and `dog`, share one phrase's hits.
     starts, stops = (np.searchsorted(hits["phrase"], phrase_of, side) for side in ("left", "right"))
-    hits, word = hits[ranges(starts, stops - starts)], np.repeat(np.arange(len(words)), stops - starts)
-    order = np.argsort(hits["place"], kind="stable")
-    hits = hits[order]
+    hits, word = hits.take(ranges(starts, stops - starts)), np.repeat(np.arange(len(words)), stops - starts)
+    order = np.argsort(hits["place"] * len(words) + word)
+    hits = hits.take(order)
     sentences, sources = Sentences(held["sentence"].tolist()), held["source"].tolist()
     sentence = np.searchsorted(held["place"], hits["place"])
     return Draw(sentences, sources, word[order], sentence, hits["first"], hits["length"])
@@ -152,7 +152,7 @@ class _Reservoir:
         wanted = np.flatnonzero(np.bincount(sentence[low]))
         held = np.empty(len(wanted), HELD)
         held["place"], held["source"] = wanted + self.seen, source
-        held["sentence"] = np.fromiter(block.sentences(wanted), object)
+        held["sentence"] = block.sentences(wanted)
         self.held.append(held)
         self.seen += len(places)
         self.hits.append(hits)
@@ -163,12 +163,11 @@ class _Reservoir:
         """Drop what can no longer be drawn. Returns the other hits, by phrase, and their sentences."""
         hits = np.concatenate(self.hits)
         order = np.argsort(hits["priority"])
-        order = order[
-            np.argsort(hits["phrase"][order].astype(np.min_scalar_type(len(self.bars))), kind="stable")
-        ]
-        phrase = hits["phrase"][order]
-        order = order[(np.diff(phrase, prepend=-1) != 0) | (np.diff(hits["place"][order], prepend=-1) != 0)]
-        counts = np.bincount(hits["phrase"][order], minlength=len(self.bars))
+        narrow = hits["phrase"].astype(np.min_scalar_type(len(self.bars)))  # 16 bits sort in linear time
+        order = order[np.argsort(narrow[order], kind="stable")]
+        pairs = hits["place"] * len(self.bars) + narrow
+        order = order[np.diff(pairs[order], prepend=-1) != 0]
+        counts = np.bincount(narrow[order], minlength=len(self.bars))
         starts, full = np.cumsum(counts) - counts, counts >= self.size
         if full.any():
             self.bars[full] = hits["priority"][order[starts[full] + self.size - 1]]

@@ -54,6 +54,4 @@ def ingest_train(
         writer.space = changed(described, revision=revision, made_with=made_with)
         writer.add_words(trained.words, {0: trained.vectors}, trained.counts)
     sizes = {"rows": len(trained.words), "dim": dim, "tokens": int(trained.counts.sum())}
-    return Result.of(
-        [{"space": space, "model": described.model, **sizes, "seconds": time.perf_counter() - start}]
-    )
+    return Result.of([{"space": space, "model": described.model, **sizes, "seconds": time.perf_counter() - start}])

@@ -22,8 +22,8 @@ import pyarrow.compute
 from numpy.typing import NDArray
 
 from ...store.errors import LexstoreError
+from ...store.indexes import ranges
 from ...store.reporting import Advance, log, progress
-from ...store.segments import ranges
 from .conllu import is_conllu, read_conllu
 from .files import lines, open_binary, text_blocks
 from .sentences import Sentence
@@ -42,9 +42,7 @@ SIMPLE_PART = r"""^[("]*[0-9A-Za-zÀ-ÖØ-öø-ž]+(-[0-9A-Za-z]+)*('s)?[)"]*[.,
 IS_MARK = np.isin(np.arange(256), list(b'()".,;:!?'))
 SENTENCE_END = r"""[.!?…。！？؟।]["'”’»)\]]*$"""
 SENTENCE_START = r"""^["'“‘„«(\[¿¡]*[\p{Lu}\p{Lt}\p{Lo}]"""
-ABBREVIATION = (
-    r"""(^|[.("“])(\pL|Mrs?|Ms|Dr|Prof|St|Mt|Ft|Jr|Sr|Gen|Col|Lt|Capt|Sgt|Rev|Sen|Rep|Gov|Fig|vs|cf)\.$"""
-)
+ABBREVIATION = r"""(^|[.("“])(\pL|Mrs?|Ms|Dr|Prof|St|Mt|Ft|Jr|Sr|Gen|Col|Lt|Capt|Sgt|Rev|Sen|Rep|Gov|Fig|vs|cf)\.$"""
 
 Files = Sequence[Path | str] | Path | str
 Indices = NDArray[np.integer]
@@ -57,7 +55,7 @@ class Block:
     forms: pa.Array  # `lowered` words, with few repeats
     words: Indices  # (words,) the running words, as indices into `forms`
     bounds: Indices  # (sentences + 1,) where each sentence starts in `words`
-    sentences: Callable[[Indices], Sequence[str | Sentence]]  # those at the indices; plain text stays uncut
+    sentences: Callable[[Indices], NDArray[np.object_]]  # a `Sentence` or the uncut text for each index
 
 
 def read_blocks(files: Files, description: str) -> Iterator[tuple[Path, Block]]:
@@ -106,9 +104,7 @@ def lowered(words: Sequence[str] | pa.Array) -> pa.Array:
 def _treebank_block(batch: list[Sentence]) -> Block:
     forms = pa.array([form for sentence in batch for form in sentence.forms]).dictionary_encode()
     bounds = np.cumsum([0, *(len(sentence.forms) for sentence in batch)])
-    return Block(
-        lowered(forms.dictionary), forms.indices.to_numpy(), bounds, lambda at: [batch[i] for i in at]
-    )
+    return Block(lowered(forms.dictionary), forms.indices.to_numpy(), bounds, np.array(batch, object).take)
 
 
 def _paragraphs(path: Path, advance: Advance) -> Iterator[str]:
@@ -177,7 +173,7 @@ def _text_block(text: str, path: Path) -> Block:
         lowered(forms),
         running.values.to_numpy(),
         np.append(before[starts[filled]], before[-1]),
-        lambda at: [sentence.strip() for sentence in texts.take(filled[at]).to_pylist()],
+        lambda at: pc.utf8_trim_whitespace(texts.take(filled[at])).to_numpy(zero_copy_only=False),
     )
 
 

@@ -176,9 +176,7 @@ class DependencyCorpus:
 Corpus = WindowCorpus | DependencyCorpus
 
 
-def dependency_pairs(
-    sentences: list[Sentence], words: list[str], *, typed: bool
-) -> Iterator[tuple[str, str]]:
+def dependency_pairs(sentences: list[Sentence], words: list[str], *, typed: bool) -> Iterator[tuple[str, str]]:
     """Each of the sentences' `words` with each word linked to it, and if `typed` also how.
 
     In `dogs bark`, `bark` has the typed context `nsubj>dogs`, and `dogs` has `nsubj<bark`.

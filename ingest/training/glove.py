@@ -14,9 +14,7 @@ from .settings import Training
 RATE = 0.05
 X_MAX, ALPHA = 100, 0.75  # a cell's weight is min(1, count / X_MAX) ** ALPHA
 CHUNK_CELLS = 100_000
-CELL = np.dtype(
-    [("word", np.int32), ("context", np.int32), ("log_count", np.float32), ("weight", np.float32)]
-)
+CELL = np.dtype([("word", np.int32), ("context", np.int32), ("log_count", np.float32), ("weight", np.float32)])
 
 
 def train_glove(corpus: Corpus, settings: Training) -> Vectors:

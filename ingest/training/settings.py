@@ -41,8 +41,6 @@ class Training:
         if self.dim > MAX_DIM:
             raise LexstoreError(f"--dim {self.dim:,} is over the limit of {MAX_DIM:,}. The usual one is 300.")
         if not 0 <= self.subsample < 1:
-            raise LexstoreError(
-                f"--subsample is a share of the corpus such as 1e-4, or 0, not {self.subsample}."
-            )
+            raise LexstoreError(f"--subsample is a share of the corpus such as 1e-4, or 0, not {self.subsample}.")
         if self.method == "ppmi" and self.epochs != 1:
             raise LexstoreError("ppmi counts the corpus once and has no epochs. Leave out --epochs.")

@@ -32,9 +32,7 @@ def numbered(tmp_path):
 
 def test_whole_words_and_phrases_match_in_nfc_without_case(tmp_path):
     text = "Start the DOG's art-house cafe\u0301. No ice\ncream, but Ice  cream cones."
-    assert drawn(
-        written(tmp_path, text), ["art", "dog", "Dog", "café", "ice cream", "ice cream van", ""]
-    ) == {
+    assert drawn(written(tmp_path, text), ["art", "dog", "Dog", "café", "ice cream", "ice cream van", ""]) == {
         "art": [],
         "dog": ["Start the [DOG]'s art-house cafe\u0301."],
         "Dog": ["Start the [DOG]'s art-house cafe\u0301."],
@@ -57,9 +55,7 @@ def test_a_sentence_gives_one_occurrence_and_either_may_be_it(tmp_path):
 
 
 def test_each_sentence_comes_once_in_corpus_order_with_its_file(tmp_path):
-    files = written(tmp_path, "Dogs chase cats. Birds sing. Cats nap.", "b") + written(
-        tmp_path, "Dogs dig.", "a"
-    )
+    files = written(tmp_path, "Dogs chase cats. Birds sing. Cats nap.", "b") + written(tmp_path, "Dogs dig.", "a")
     draw = draw_contexts(files, ["cats", "dogs"], 5, 0)
     assert draw.sentences.texts() == ["Dogs chase cats.", "Cats nap.", "Dogs dig."]
     assert [sentence.forms for sentence in draw.sentences[2:]] == [["Dogs", "dig", "."]]
@@ -84,9 +80,7 @@ def test_a_draw_follows_the_seed_and_neither_other_words_nor_files(numbered):
     assert drawn(numbered, ["cat"], 10, seed=-1)["cat"] != alone
     assert set(alone) < set(drawn(numbered, ["cat"], 20)["cat"])
     lines = numbered[0].read_text().splitlines(keepends=True)
-    parts = [
-        written(numbered[0].parent, "".join(lines[at : at + 20]), str(at))[0] for at in range(0, 400, 20)
-    ]
+    parts = [written(numbered[0].parent, "".join(lines[at : at + 20]), str(at))[0] for at in range(0, 400, 20)]
     assert drawn(parts, ["dog", "a cat", "cat", "a"], 10)["cat"] == alone
 
 

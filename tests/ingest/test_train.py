@@ -14,9 +14,7 @@ SMALL = {"method": "ppmi", "dim": 3, "min_count": 2, "subsample": 0}
 
 @pytest.fixture
 def text(tmp_path):
-    (tmp_path / "pets.txt").write_text(
-        "The dog chased the cat. A cat bit the dog twice. A dog bit a man.\n" * 2
-    )
+    (tmp_path / "pets.txt").write_text("The dog chased the cat. A cat bit the dog twice. A dog bit a man.\n" * 2)
     return tmp_path / "pets.txt"
 
 

@@ -53,9 +53,7 @@ def parsed(tmp_path):
 def planted(tmp_path_factory):
     """Four kinds of noun, each mostly with its own adjectives and verbs. A word's letter tells its class."""
     rng = np.random.default_rng(0)
-    kinds = np.where(
-        rng.random((3000, 3)) < 0.1, rng.integers(4, size=(3000, 3)), rng.integers(4, size=(3000, 1))
-    )
+    kinds = np.where(rng.random((3000, 3)) < 0.1, rng.integers(4, size=(3000, 3)), rng.integers(4, size=(3000, 1)))
     letters = np.array(list("abcdefghijkl"))[3 * kinds + np.arange(3)]
     words = letters + rng.integers(5, size=kinds.shape).astype(str)
     sentences = [f"{adjective}/2/amod {noun}/3/nsubj {verb}/0/root" for adjective, noun, verb in words]
@@ -129,9 +127,7 @@ def test_subsampling_keeps_words_as_often_as_gensim_does(tmp_path):
 
 
 def test_ppmi_equals_the_dense_calculation(planted):
-    counts = count_pairs(
-        WindowCorpus(planted, WHOLE, io.BytesIO()), np.random.default_rng(0), by_distance=False
-    )
+    counts = count_pairs(WindowCorpus(planted, WHOLE, io.BytesIO()), np.random.default_rng(0), by_distance=False)
     joint, smoothed = counts.toarray() / counts.sum(), counts.sum(axis=0) ** 0.75
     ratios = joint / np.outer(joint.sum(axis=1), smoothed / smoothed.sum())
     left = np.linalg.svd(np.log(np.maximum(ratios, 1)))[0][:, :12]
