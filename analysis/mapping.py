@@ -35,7 +35,7 @@ class Targets:
         self.population = population
         self.names = feature_names(population.table, features, [*population.key_names, *named])
         self.y = feature_matrix(population.table, self.names)
-        population.require(np.isfinite(self.y).all(1), "value for some feature")
+        population.require(np.all(np.isfinite(self.y), axis=1), "value for some feature")
         self.everywhere = np.ones(len(self.y), bool)
         self.tiebreak = (np.nan_to_num(self.y) * np.sqrt(np.arange(2, len(self.names) + 2))).sum(1)
 

@@ -83,7 +83,7 @@ def contrast(features: Sequence[str], means: Mapping[str, np.ndarray], p: np.nda
     difference = first - second
     shown = np.argsort(-np.abs(difference))[:MOST_HEAT_ROWS]
     shown = shown[np.argsort(-difference[shown])]
-    return charts.bars([features[i] for i in shown], {"": (difference[shown], p[shown] < 0.05)}, f"{a} less {b}")
+    return charts.bars(np.array(features)[shown].tolist(), {"": (difference[shown], p[shown] < 0.05)}, f"{a} less {b}")
 
 
 def _heat(down: list[str], across: list[str], values: np.ndarray, label: str) -> Any:

@@ -12,7 +12,7 @@ from pathlib import Path
 print("| Work | lexstore | Baseline | Ratio | Goal |\n|---|---|---|---|---|")
 for wanted in sys.argv[1:] or [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]:
     module, _, only = wanted.partition(".")
-    if module == "__main__":
+    if module in ("__main__", "growth"):
         continue
     for name, benchmark in list(vars(importlib.import_module(f"benchmarks.{module}")).items()):
         if name.startswith(f"bench_{only}"):

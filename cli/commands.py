@@ -49,7 +49,9 @@ def choice(*values: str) -> click.Choice:
 
 store_option = click.option("-s", "--store", type=FILE, help="The store's folder. [$LEXSTORE, else store.lex]")
 replace_option = click.option("--replace", is_flag=True, help="Overwrite a name that is taken.")
-seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="For all that is drawn. [0]")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="For all that is drawn; 0 by default."
+)
 key_option = click.option(
     "--key", multiple=True, metavar="COL", help="Names the vectors; twice joins two. [token_id, else word]"
 )

@@ -27,9 +27,8 @@ class Part:
 
     @property
     def layer(self) -> int | str | None:
-        if len(self.layers) > 1:
-            return f"{self.layers[0]}..{self.layers[-1]}"
-        return self.layers[0] if self.layers else None
+        first, last = min(self.layers, default=None), max(self.layers, default=None)
+        return first if first == last else f"{first}..{last}"
 
     def provenance(self) -> dict[str, Any]:
         """What must agree for two parts' vectors to mean the same. A model's types and tokens do."""

@@ -4,6 +4,7 @@ import threading
 
 import numpy as np
 import pyarrow as pa
+from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from ..store.errors import LexstoreError
 from ..store.snapshot import Snapshot
@@ -41,8 +42,8 @@ def define_vector(snapshot: Snapshot) -> None:
             vectors,
             ["VARCHAR", kind],
             "FLOAT[]",
-            type="arrow",
-            null_handling="special",
+            type=PythonUDFType.ARROW,
+            null_handling=FunctionNullHandling.SPECIAL,
         )
     overloads = (f"(space VARCHAR, key {kind}) AS lexstore_vector_{i}(space, key)" for i, kind in enumerate(KEY_TYPES))
     snapshot.run(f"CREATE TEMP MACRO vector{', '.join(overloads)}")

@@ -46,10 +46,11 @@ class Snapshot(Catalog):
     @cached_property
     def all_spaces(self) -> list[StoredSpace]:
         """Every space, also the drafts that an unfinished ingest is building."""
-        return [
-            StoredSpace(self, owner, draft, Space(*rest, tuple(layers), depth, *map(json.loads, (settings, made))))
-            for owner, draft, *rest, layers, depth, settings, made in self.fetch("FROM lexstore.spaces")
-        ]
+        found = []
+        for owner, draft, name, kind, model, revision, layers, depth, *texts in self.fetch("FROM lexstore.spaces"):
+            space = Space(name, kind, model, revision, tuple(layers), depth, *map(json.loads, texts))
+            found.append(StoredSpace(self, owner, draft, space))
+        return found
 
     def find_space(self, name: str, *, draft: bool = False) -> StoredSpace | None:
         return next((s for s in self.all_spaces if s.space.name == name and s.draft == draft), None)

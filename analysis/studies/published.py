@@ -137,4 +137,6 @@ TOP_FEATURES = {
 }
 
 # Their Table 11: Spearman's rho between AP_diff and accuracy.
-AP_CORRELATION = dict(zip(STATIC_MODELS, (0.29, 0.43, 0.23, 0.68, 0.78, 0.70, 0.65, 0.71), strict=True))
+AP_CORRELATION: dict[str, float] = dict(
+    zip(STATIC_MODELS, (0.29, 0.43, 0.23, 0.68, 0.78, 0.70, 0.65, 0.71), strict=True)
+)

@@ -1,5 +1,7 @@
 """Views of the tokens and words that each study needs, so that a user encodes only those."""
 
+from collections.abc import Sequence
+
 from ...store.commit import Commit
 
 WORD_TABLES = ("binder", "valence_task", "concreteness_task", "animacy_task", "verbnet_tasks")
@@ -21,7 +23,7 @@ VIEWS = {
 }
 
 
-def add_study_views(commit: Commit, loaded: tuple[str, ...]) -> None:
+def add_study_views(commit: Commit, loaded: Sequence[str]) -> None:
     """Add each view that the `loaded` tables complete, unless its name is taken."""
     tables = set(commit.names("table"))
     for name, (needed, query) in VIEWS.items():

@@ -58,7 +58,7 @@ class Workers:
             raise LexstoreError("with --cluster, --device names one device. Start a worker for each GPU.")
         try:
             address = options.cluster or self._open.enter_context(_local_cluster(options.device.count(",") + 1))
-            self._client = self._open.enter_context(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+            self._client: Any = self._open.enter_context(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
             raise LexstoreError(f"cannot reach a Dask scheduler at {options.cluster}: {error}") from error
         if not self._client.nthreads():

@@ -98,7 +98,7 @@ class TransformerNetwork:
         reference = states([words, changed, words], whole, whole, half)
         beginnings = reference[-1][:, : self.lead + half]
         self.can_pad = _close(beginnings[2], states([words[:half]], half)[-1][0, : self.lead + half])
-        causal = _close(beginnings[0], beginnings[1], 1e-5) and not _close(*reference[-1][:2], 1e-5)
+        causal = _close(beginnings[0], beginnings[1], 1e-5) and not _close(reference[-1][0], reference[-1][1], 1e-5)
 
         stacks = (m for m in self.module.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
         self._blocks = next(stacks, None)

@@ -1,0 +1,60 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test bench docs papers
+
+demo: .venv/with-ingest
+	$(BIN)/lexstore demo
+
+# One thread each, since two test processes share the cores.
+test: .venv/with-ingest .venv/with-cluster .venv/with-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/pyright
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+bench: .venv/with-ingest .venv/with-cluster .venv/with-bench
+	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.growth
+
+docs: .venv/with-dev
+	$(BIN)/python docs/write_commands.py > docs/commands.md
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/with-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	touch $@
+
+# Both papers, from nothing. docs/papers.md explains the variables.
+OUT ?= out
+CONTEXTS ?= 5
+TEXT ?= $(if $(LEXSTORE_DATA),$(wildcard $(LEXSTORE_DATA)/wikipedia/*.gz),$(OUT)/wikipedia.txt)
+WIKIPEDIA := https://raw.githubusercontent.com/jason-feng/wikiVisual/1c0fac92f29f17c1603bfffbe864e0dfdff66897/text
+DATASETS := ewt uds alternation binder verbnet simlex warriner animacy object-animacy causative
+DISTILBERT := distilbert/distilbert-base-uncased
+IN_STORE := $(BIN)/lexstore --store $(OUT)/papers.lex
+
+papers: .venv/with-ingest $(OUT)/datasets.done $(OUT)/ppmi.done $(OUT)/sgns.done
+	$(IN_STORE) ingest tokens distilbert --model $(DISTILBERT) --rows proietti_tokens
+	$(IN_STORE) ingest tokens gpt2 --model openai-community/gpt2 --no-bos --rows proietti_tokens
+	$(IN_STORE) ingest tokens pythia --model EleutherAI/pythia-70m --no-bos --rows proietti_tokens
+	$(IN_STORE) study proietti distilbert gpt2 pythia -o $(OUT)/proietti
+	$(IN_STORE) ingest tokens distilbert --model $(DISTILBERT) --rows chersoni_tokens
+	$(IN_STORE) ingest types distilbert_words --model $(DISTILBERT) --words chersoni_words --contexts $(CONTEXTS) $(TEXT)
+	$(IN_STORE) study chersoni ppmi sgns distilbert_words distilbert -o $(OUT)/chersoni
+
+$(OUT)/datasets.done: | .venv/with-ingest
+	for name in $(DATASETS); do \
+	    $(IN_STORE) ingest dataset $$name $(if $(LEXSTORE_DATA),$(LEXSTORE_DATA)/$$name) --replace || exit; done
+	touch $@
+
+$(OUT)/%.done: $(TEXT) | .venv/with-ingest
+	$(IN_STORE) ingest train $* $(TEXT) --method $* --min-count 10 --replace
+	touch $@
+
+$(OUT)/wikipedia.txt:
+	mkdir -p $(OUT)
+	curl --fail --fail-early --no-progress-meter "$(WIKIPEDIA)/AA/wiki_[00-99]" "$(WIKIPEDIA)/AB/wiki_[00-49]" > $@.part
+	mv $@.part $@
