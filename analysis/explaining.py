@@ -26,6 +26,7 @@ from .tasks import Task, tasks_of
 Show = Literal["tasks", "items", "tests"]
 Rank = Literal["pattern", "weight"]
 
+TOP = 20
 OUTCOMES = ("TP", "TN", "FP", "FN")
 
 
@@ -109,7 +110,7 @@ def explanation(
     key: Key = None,
     cv: Cv = None,
     group: str | None = None,
-    top: int = 20,
+    top: int | None = None,
     rank: Rank = "pattern",
     positive: object = None,
     seed: int = 0,
@@ -118,10 +119,7 @@ def explanation(
     """The work of `explain`, for programs that want more than one of its tables."""
     check_choice("rank", rank, get_args(Rank))
     fitted, selection, population = applied(db, map, space, task, key, combine)
-    if not 1 <= top < len(fitted.features):
-        raise LexstoreError(
-            f"the map has {len(fitted.features)} features, so --top must be 1 to {len(fitted.features) - 1}, not {top}."
-        )
+    top = _top(top, len(fitted.features))
     summaries, items = [], []
     tasks = tasks_of(population, task, cv, group, seed)
     with progress("Explaining", len(tasks)) as advance:
@@ -157,6 +155,14 @@ def explain(
     found = explanation(db, map, space, task=task, **options)
     shown = found.tests() if show == "tests" else found.items if show == "items" else found.tasks
     return Result(shown.table, lambda: plots.boxes({space: found.by_outcome()}, "AP"))
+
+
+def _top(top: int | None, features: int) -> int:
+    if top is None and features <= TOP:  # with all features on top, every AP would be 1
+        log.info("The map has only %d features, so --top is %d.", features, top := max(features // 3, 1))
+    if not 1 <= (top := TOP if top is None else top) <= features:
+        raise LexstoreError(f"the map has {features} features, so --top must be 1 to {features}, not {top}.")
+    return top
 
 
 def _positive_class(task: Task, positive: object) -> int:

@@ -20,7 +20,7 @@ from .features import feature_matrix, feature_names
 from .maps import FeatureMap
 from .regressors import Components, Method, Reduce, Regressor
 from .samples import Cv, Population, Sample, column_codes
-from .scores import METRICS, Scores
+from .scores import METRICS, SPARSE_METRICS, Scores
 from .solvers import sparse_pca
 from .solvers.metrics import defined_mean, training_means
 
@@ -60,6 +60,10 @@ class Run:
 
     label: dict[str, Any]
     scores: Scores
+
+    def metrics(self, *names: str) -> dict[str, float]:
+        """Just these, over all held-out rows."""
+        return self.scores.summary(np.ones(len(self.scores.gold), bool), names)
 
 
 class Evaluation:
@@ -120,14 +124,14 @@ class Evaluation:
         compare: bool = False,
     ) -> Result:
         sample, subsets, rows = self.sample, self._subsets(by), []
-        sparse = metric == "mean_ap" or bool((self._y == 0).mean() > 0.5)
+        names = METRICS + SPARSE_METRICS * bool(metric == "mean_ap" or (self._y == 0).mean() > 0.5)
         first: dict[tuple[int | None, int], np.ndarray] = {}
         for run in runs:
             for i, (cell, mask) in enumerate(subsets):
                 counts = {"rows": int(mask.sum()) if by else len(sample.rows), "skipped": sample.skipped}
                 values = run.scores.contributions(metric, mask)
                 low, high = sample.resampler.interval(values)
-                row = run.label | cell | counts | run.scores.summary(mask, precision=sparse)
+                row = run.label | cell | counts | run.scores.summary(mask, names)
                 row |= {"metric": metric, "ci_low": low, "ci_high": high}
                 if compare:
                     reference = first.setdefault((run.label["components"], i), values)
@@ -222,7 +226,7 @@ def map_features(
     map again on all the rows, and stores it under that name.
     """
     check_choice("show", show, get_args(Show))
-    check_choice("metric", metric, METRICS)
+    check_choice("metric", metric, (*METRICS, "mean_ap"))
     evaluation = evaluate(db, spaces, targets=targets, by=by, **options)
     selections, regressor, sample = evaluation.selections, evaluation.regressor, evaluation.sample
     if compare and (len(selections) < 2 or show != "summary"):

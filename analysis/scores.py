@@ -1,6 +1,7 @@
 """A map's metrics, for all its held-out rows or for some of them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +11,16 @@ from .solvers.metrics import defined_mean
 
 METRICS = (
     *("mse", "explained_variance", "top1", "top5", "top10"),
-    *("item_rho", "item_rho_centered", "feature_rho", "feature_rho_pooled", "mean_ap"),
+    *("item_rho", "item_rho_centered", "feature_rho", "feature_rho_pooled"),
 )
+SPARSE_METRICS = ("mean_ap", "mean_ap_baseline")
+FEATURE_METRICS = {"feature_rho": "rho", "feature_rho_pooled": "rho_pooled", "explained_variance": "explained_variance"}
+ROW_METRICS = {
+    "mse": lambda predicted, gold: metrics.mse(predicted.T, gold.T),
+    "item_rho": metrics.row_spearman,
+    "item_rho_centered": metrics.centered_row_spearman,
+    **dict.fromkeys(SPARSE_METRICS, metrics.average_precision),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,27 +33,22 @@ class Scores:
     predicted: np.ndarray
     gold: np.ndarray
     baseline: np.ndarray
+    _known: dict[str, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def _ranks(self) -> np.ndarray:
+        if self.gold.shape[1] == 1:  # every cosine would be 1 or -1
+            return np.full(len(self.gold), np.nan)
         return metrics.retrieval_ranks(self.predicted, self.gold, top=10)
 
-    @cached_property
-    def _by_row(self) -> dict[str, np.ndarray]:
-        """The metrics that are a mean over rows. A row is always retrieved among all, and centred by all."""
-        return {
-            "mse": np.square(self.predicted - self.gold).mean(1),
-            **{f"top{n}": (self._ranks <= n).astype(np.float64) for n in (1, 5, 10)},
-            "item_rho": metrics.row_spearman(self.predicted, self.gold),
-            "item_rho_centered": metrics.centered_row_spearman(self.predicted, self.gold),
-        }
-
-    @cached_property
-    def _precision(self) -> dict[str, np.ndarray]:
-        return {
-            "mean_ap": metrics.average_precision(self.predicted, self.gold),
-            "mean_ap_baseline": metrics.average_precision(self.baseline, self.gold),
-        }
+    def _by_row(self, metric: str) -> np.ndarray:
+        """A metric that is a mean over rows. A row is always retrieved among all, and centred by all."""
+        if metric.startswith("top"):
+            return np.heaviside(int(metric[3:]) - self._ranks, 1)
+        if metric not in self._known:
+            guess = self.baseline if metric == "mean_ap_baseline" else self.predicted
+            self._known[metric] = ROW_METRICS[metric](guess, self.gold)
+        return self._known[metric]
 
     def of_features(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Each feature's figures over the mask `rows`."""
@@ -56,13 +60,11 @@ class Scores:
             "explained_variance": metrics.explained_variance(predicted, gold),
         }
 
-    def summary(self, rows: np.ndarray, *, precision: bool) -> dict[str, float]:
-        """Every metric over the mask `rows`. `precision` adds those for sparse norms."""
+    def summary(self, rows: np.ndarray, names: Sequence[str]) -> dict[str, float]:
+        """Some metrics over the mask `rows`."""
         features = self.of_features(rows)
-        values = {name: each[rows] for name, each in (self._by_row | (self._precision if precision else {})).items()}
-        values |= {"feature_rho": features["rho"], "feature_rho_pooled": features["rho_pooled"]}
-        values |= {"explained_variance": features["explained_variance"]}
-        return {name: float(defined_mean(values[name])) for name in (*METRICS, "mean_ap_baseline") if name in values}
+        values = (features[FEATURE_METRICS[n]] if n in FEATURE_METRICS else self._by_row(n)[rows] for n in names)
+        return {name: float(defined_mean(each)) for name, each in zip(names, values, strict=True)}
 
     def contributions(self, metric: str, rows: np.ndarray) -> np.ndarray:
         """A value for each row, NaN outside the mask, whose mean is the metric and moves as it does.
@@ -81,5 +83,5 @@ class Scores:
             rho, influence = metrics.spearman_influence(predicted - offset, gold)
             values[rows] = defined_mean(rho + influence, 1)
         else:
-            values[rows] = (self._precision if metric == "mean_ap" else self._by_row)[metric][rows]
+            values[rows] = self._by_row(metric)[rows]
         return values

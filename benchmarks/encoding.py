@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -134,8 +135,13 @@ def bench_writing(scratch: Path) -> Iterator[Figure]:
             segment.append(batch)
         return sum(chunk.bytes for chunk in segment.finish().chunks)
 
-    seconds, size = timed(write)
-    yield rate_figure("Write 25 layers of 72,000 x 1,024, with checksums", size / seconds, synced_rate(scratch, size))
+    ours, disk = [], []
+    for _ in range(4):  # in turns, since a disk's speed drifts
+        seconds, size = timed(write)
+        shutil.rmtree(scratch / "segments")
+        ours.append(size / seconds)
+        disk.append(synced_rate(scratch, size))
+    yield rate_figure("Write 25 layers of 72,000 x 1,024, with checksums", max(ours), max(disk))
 
 
 def bench_gpu(scratch: Path) -> Iterator[Figure]:

@@ -47,7 +47,7 @@ def _rows(table: pa.Table, *, nested_as_text: bool) -> Iterator[tuple[Any, ...]]
             values = column.to_pylist()
             if not (pa.types.is_string(column.type) or pa.types.is_integer(column.type)):
                 values = _plain(values)
-            if nested_as_text and pa.types.is_nested(column.type):
+            if nested_as_text and (pa.types.is_nested(column.type) or pa.types.is_interval(column.type)):
                 values = [None if value is None else json.dumps(value, ensure_ascii=False) for value in values]
             columns.append(values)
         yield from zip(*columns, strict=True)

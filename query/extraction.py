@@ -38,19 +38,21 @@ class Vectors(Result):
 
         if len(self.array) > 1:
             raise LexstoreError("word2vec's formats hold one layer. Name one, or write .npy or .h5.")
+        write_word2vec(path, self._names(), self.array[0], binary)
+
+    def _names(self) -> list[str]:
+        """Each row's key as text. A token goes by the column `word`, if there is one."""
         are_tokens = Keys.of(self._rows, self._key).are_tokens
         names = self._rows[(are_tokens and find_column(self._rows, "word")) or self._key].to_pylist()
-        words = ["_".join(map(str, name)) if isinstance(name, list) else str(name) for name in names]
-        write_word2vec(path, words, self.array[0], binary)
+        return ["_".join(map(str, name)) if isinstance(name, list) else str(name) for name in names]
 
     def _hdf5(self, path: Path) -> None:
         from .vector_files import write_hdf5
 
         keys = Keys.of(self._rows, self._key)
-        if not keys.are_tokens or (keys.sizes != 1).any():
-            raise LexstoreError(
-                ".h5 holds sentences, so each row's key must be one token_id. Write .npy, .vec or .parquet."
-            )
+        if not keys.are_tokens or (keys.sizes != 1).any():  # each row stands as a sentence of one word
+            write_hdf5(path, [(i, [name]) for i, name in enumerate(self._names())], self.array)
+            return
         place = "((SELECT rowid FROM sentences AS s WHERE s.sentence_id = tokens.sentence_id), position, form)"
         places = token_column(self._snapshot, keys.members, place)
         sentence, position, forms = (field.to_numpy(zero_copy_only=False) for field in places.flatten())

@@ -19,6 +19,7 @@ from .keys import Key, Keys, key_columns, token_column
 from .selections import Part, Selection
 
 LIST_BLOCK = 16_384  # members of lists that are read at once
+MOST_LISTED = 20  # token ids in a command
 MISSING_REMEDY = "To go on without them, add --missing skip or --missing nan."
 
 
@@ -57,16 +58,18 @@ class Lookup:
             corpora = token_column(self.snapshot, absent, "corpus").unique().to_pylist()
             raise LexstoreError(
                 f"{len(absent):,} token(s) were never encoded in '{name}' (token_id {listing(absent.tolist(), 3)}). "
-                f"Add them with:\n  {self._command(stored, corpora)}"
+                f"Add them with:\n  {self._command(stored, absent, corpora)}"
             )
         return slots
 
-    def _command(self, stored: StoredSpace, corpora: list[str]) -> str:
+    def _command(self, stored: StoredSpace, absent: np.ndarray, corpora: list[str]) -> str:
         """The `ingest tokens` that adds these rows to a space."""
         if isinstance(self.source, str):
             named = [keys.name for keys in self.keys if keys.are_tokens]
             what = ["--rows", self.source.strip()]
             what += [word for name in named if named != ["token_id"] for word in ("--key", name)]
+        elif len(absent) <= MOST_LISTED:
+            what = ["--rows", f"SELECT unnest({absent.tolist()}) AS token_id"]
         else:
             what = [word for corpus in corpora for word in ("--corpus", corpus)]
         return encoding_command(stored, what)

@@ -49,8 +49,8 @@ class Selection:
     parts: tuple[Part, ...]
 
     def __str__(self) -> str:
-        plain = len(self.parts) > 1 or not self.parts[0].stored or not self.parts[0].stored.space.depth
-        return self.space if plain else f"{self.space}@{self.layer}"
+        first, *others = self.parts
+        return f"{self.space}@{self.layer}" if first.stored and first.stored.space.depth and not others else self.space
 
 
 def parse_layers(text: str, depth: int) -> list[tuple[int, ...]]:

@@ -7,7 +7,7 @@ import tempfile
 from copy import copy
 from functools import cached_property
 
-from .catalog import CATALOG, Catalog, Store, folder_of
+from .catalog import CATALOG, Catalog, Kind, Store, folder_of
 from .chunks import Chunk
 from .errors import LexstoreError, nearest
 from .vectors import Space, StoredSpace
@@ -22,6 +22,7 @@ class Snapshot(Catalog):
                 f"there is no store at {folder}. Name one with --store or $LEXSTORE, "
                 f"or create it with `lexstore ingest`."
             )
+        self._names: dict[tuple[Kind, ...], list[str]] = {}
         self._stamp = self._current_stamp()
         if os.name == "nt":  # where an open file cannot be replaced
             self._private = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
@@ -35,6 +36,11 @@ class Snapshot(Catalog):
         twin.duck = self.duck.cursor()
         twin.run("USE store")
         return twin
+
+    def names(self, *kinds: Kind) -> list[str]:
+        if kinds not in self._names:
+            self._names[kinds] = super().names(*kinds)
+        return self._names[kinds]
 
     def is_stale(self) -> bool:
         return self._stamp != self._current_stamp()

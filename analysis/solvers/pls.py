@@ -19,7 +19,7 @@ from .moments import Moments, Standardised, reciprocal
 from .parallel import cores, each
 from .splits import folds_of, split
 
-MANY_FOLDS = 20  # Fewer are faster one by one.
+MANY_FOLDS = 20  # Fewer are faster one by one, unless the rows are few too.
 MOST_SHARED_CELLS = 2**25  # of the float64 copy that blocks of folds share
 FOLDS_PER_BLOCK = 48
 
@@ -46,7 +46,8 @@ def cross_validate(x: np.ndarray, y: np.ndarray, fold: np.ndarray, components: S
 
     try:
         _check_count(components, len(x) - np.bincount(fold + 1)[1:].max(initial=0), x.shape[1])
-        if len(folds) >= MANY_FOLDS and x.size <= MOST_SHARED_CELLS and y.shape[1] <= LARGEST_SQUARED:
+        many = len(folds) >= (MANY_FOLDS // 2 if len(x) < 2 * x.shape[1] else MANY_FOLDS)
+        if many and x.size <= MOST_SHARED_CELLS and y.shape[1] <= LARGEST_SQUARED:
             folds = _fit_together(x, y, fold, folds, most, predict)
         total = Moments.of(x, y, np.arange(len(x))) if len(folds) > 1 and len(x) > x.shape[1] else None
         working = 32 * min(x.shape) * (x.shape[1] + y.shape[1])

@@ -69,11 +69,12 @@ def _mapping(db: Connection, subjects: list[Subject], seed: int) -> Iterator[Exh
             seed=seed,
         )
         runs = list(fit.runs())
-        scores = dict(zip(names + baselines, fit.summary(runs).rows(), strict=True))
+        metrics = (run.metrics("item_rho_centered", "feature_rho_pooled") for run in runs)
+        scores = dict(zip(names + baselines, metrics, strict=True))
         for subject in subjects:
             ours, chance = scores[subject.name], scores[f"random:{subject.dim}"]
             theirs = published.PROTO_ROLES.get(subject.in_paper or "", [np.nan] * 4)[2 * number :]
-            table.append({"role": role, "space": subject.name, "rows": ours["rows"]})
+            table.append({"role": role, "space": subject.name, "rows": len(fit.sample.rows)})
             for label, metric, value in (
                 ("by verb", "item_rho_centered", theirs[0]),
                 ("by property", "feature_rho_pooled", theirs[1]),
