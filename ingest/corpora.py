@@ -94,6 +94,8 @@ def _insert(
     lengths = np.array([len(sentence.forms) for sentence in sentences])
 
     def per_word(field: str, kind: pa.DataType) -> pa.Array:
+        if not any(getattr(sentence, field) for sentence in sentences):  # as in plain text
+            return pa.nulls(lengths.sum(), kind)
         lists = (getattr(sentence, field) or [None] * len(sentence.forms) for sentence in sentences)
         return pa.array(list(chain.from_iterable(lists)), kind)
 

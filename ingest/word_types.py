@@ -126,7 +126,7 @@ class TypePlan:
             found, firsts = np.unique(draw.word[self._order], return_index=True)
             self.words, self.contexts = [words[i] for i in found], len(draw.word)
             self._bounds = np.append(firsts, self.contexts)
-            costs = np.array([len(sentence.text) + SENTENCE_COST for sentence in draw.sentences])
+            costs = np.array([len(text) + SENTENCE_COST for text in draw.sentences.texts()])
             self._sizes = np.cumsum([0, *np.add.reduceat(costs[draw.sentence[self._order]], firsts)])
             self.size = int(self._sizes[-1])
         self._most_words = max(1, MOST_JOB_BYTES // (4 * recipe.dim * len(recipe.layers)))

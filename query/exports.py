@@ -40,30 +40,39 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
-def _rows(table: pa.Table, *, nested_as_text: bool) -> Iterator[tuple[Any, ...]]:
+def _values(column: pa.Array) -> list[Any]:
+    simple = pa.types.is_string(column.type) or pa.types.is_integer(column.type)
+    return column.to_pylist() if simple else _plain(column.to_pylist())
+
+
+def _cells(column: pa.Array) -> list[Any]:
+    """As `_values`, with a list or a record as JSON text."""
+    if pa.types.is_nested(column.type) or pa.types.is_interval(column.type):
+        return [None if value is None else json.dumps(value, ensure_ascii=False) for value in _values(column)]
+    return _values(column)
+
+
+def _csv_cells(column: pa.Array) -> list[Any]:
+    """Arrow finds a float's shortest digits several times faster than Python."""
+    return _cells(column.cast(pa.string()) if pa.types.is_floating(column.type) else column)
+
+
+def _rows(table: pa.Table, convert: Callable[[pa.Array], list[Any]]) -> Iterator[tuple[Any, ...]]:
     for batch in table.to_batches(BATCH_ROWS):
-        columns = []
-        for column in batch.columns:
-            values = column.to_pylist()
-            if not (pa.types.is_string(column.type) or pa.types.is_integer(column.type)):
-                values = _plain(values)
-            if nested_as_text and (pa.types.is_nested(column.type) or pa.types.is_interval(column.type)):
-                values = [None if value is None else json.dumps(value, ensure_ascii=False) for value in values]
-            columns.append(values)
-        yield from zip(*columns, strict=True)
+        yield from zip(*map(convert, batch.columns), strict=True)
 
 
 def write_text(table: pa.Table, out: TextIO, format: str) -> None:
     """Write `csv`, `tsv` or `json`, with numbers in full. In the first two a list is a JSON array."""
     if format == "json":
         out.write("[")
-        for i, row in enumerate(_rows(table, nested_as_text=False)):
+        for i, row in enumerate(_rows(table, _values)):
             out.write(",\n" * bool(i) + json.dumps(dict(zip(table.column_names, row, strict=True)), ensure_ascii=False))
         out.write("]\n")
     else:
         writer = csv.writer(out, delimiter="\t" if format == "tsv" else ",", lineterminator="\n")
         writer.writerow(table.column_names)
-        writer.writerows(_rows(table, nested_as_text=True))
+        writer.writerows(_rows(table, _csv_cells))
 
 
 def _text_file(table: pa.Table, path: Path) -> None:
@@ -86,7 +95,7 @@ def _xlsx(table: pa.Table, path: Path) -> None:
     with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
-        for r, row in enumerate(chain([table.column_names], _rows(table, nested_as_text=True))):
+        for r, row in enumerate(chain([table.column_names], _rows(table, _cells))):
             for c, value in enumerate(row):
                 if not isinstance(value, str):
                     sheet.write(r, c, value)

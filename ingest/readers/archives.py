@@ -51,9 +51,7 @@ def find_members(path: Path, patterns: Sequence[str], scratch: Path) -> dict[str
 def fits(name: str, patterns: Sequence[str]) -> bool:
     """Whether a path's last part fits a pattern. macOS's `._` companions and Excel's `~$` never do."""
     last = name.rpartition("/")[2].lower()
-    return not last.startswith((".", "~$")) and any(
-        fnmatchcase(last, pattern.lower()) for pattern in patterns
-    )
+    return not last.startswith((".", "~$")) and any(fnmatchcase(last, pattern.lower()) for pattern in patterns)
 
 
 def _unpack(archive: Path, patterns: Sequence[str], scratch: Path) -> dict[str, Path]:

@@ -57,9 +57,7 @@ def typed_table(written: Sequence[str], cells: list[Column], line_of: LineOf, fi
     table = pa.table(texts | numbers)
     if len(numbers) < len(texts) and any(column.null_count for column in numbers.values()):
         # A row of no text and no numbers, such as a rule of dashes, is as good as empty.
-        said = (
-            pc.is_valid(numbers[name]) if name in numbers else pc.not_equal(texts[name], "") for name in texts
-        )
+        said = (pc.is_valid(numbers[name]) if name in numbers else pc.not_equal(texts[name], "") for name in texts)
         table = table.filter(reduce(pc.or_, said))
     return _without_totals(table, file)
 
@@ -82,9 +80,7 @@ def find_column(names: Sequence[str], wanted: str, source: object) -> str:
     raise LexstoreError(f"{source} has no column {wanted!r}. {nearest(wanted, names)}")
 
 
-def number_columns(
-    texts: dict[str, Column], as_text: set[str], line_of: LineOf, file: TableFile
-) -> dict[str, Column]:
+def number_columns(texts: dict[str, Column], as_text: set[str], line_of: LineOf, file: TableFile) -> dict[str, Column]:
     """Those of the columns that hold numbers, as int64 or float64. Those in `as_text` are passed over."""
     texts = {name: column for name, column in texts.items() if name not in as_text}
     markers = pc.ascii_lower(pa.array([*MISSING, *map(str.strip, file.na_values)]))
@@ -114,9 +110,7 @@ def number_columns(
     return numbers
 
 
-def _readings(
-    name: str, text: Column, markers: pa.Array, line_of: LineOf, file: TableFile
-) -> dict[str, Column]:
+def _readings(name: str, text: Column, markers: pa.Array, line_of: LineOf, file: TableFile) -> dict[str, Column]:
     """The column's numbers under each decimal mark that fits all its cells. Nothing, if it is text."""
 
     def present(cells: Column) -> Column:

@@ -151,9 +151,7 @@ def _row_of(rows: list[str], word: int) -> int:
     return [row.partition("\t")[0].strip() for row in rows].index(str(word + 1))
 
 
-def _located(
-    stated: str | None, forms: list[str], misc: list[str], multiwords: Multiwords
-) -> tuple[str, list[Span]]:
+def _located(stated: str | None, forms: list[str], misc: list[str], multiwords: Multiwords) -> tuple[str, list[Span]]:
     """The sentence as it was written, and each word's span in it."""
     tokens = forms
     if multiwords:

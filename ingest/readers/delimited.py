@@ -33,9 +33,7 @@ class _Text:
     def rows(self, after: int = 0) -> Iterator[Row]:
         """The rows below line `after` that are not empty."""
         quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        reader = csv.reader(
-            self._lines(after), delimiter=self.separator, quoting=quoting, skipinitialspace=True
-        )
+        reader = csv.reader(self._lines(after), delimiter=self.separator, quoting=quoting, skipinitialspace=True)
         line = after + 1
         try:
             for cells in reader:
@@ -49,9 +47,7 @@ class _Text:
         return list(islice(self.rows((self.file.header_row or 1) - 1), HEAD_ROWS))
 
     def _lines(self, after: int) -> Iterator[str]:
-        for number, line in enumerate(
-            islice(map(bytes.decode, io.BytesIO(self.data)), after, None), after + 1
-        ):
+        for number, line in enumerate(islice(map(bytes.decode, io.BytesIO(self.data)), after, None), after + 1):
             if len(line) > MAX_COLUMNS and line.count(self.separator) >= MAX_COLUMNS:
                 raise self.file.error(number, f"over the limit of {MAX_COLUMNS:,} columns. Keep fewer.")
             yield line
@@ -61,9 +57,7 @@ class _Text:
         pattern = rf"^(?:(?:{cell})[S\n])*$".replace("S", rf"\x{{{ord(self.separator):x}}}")
         ends = pa.array([0, len(self.data)], pa.int64()).buffers()[1]
         whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, pa.py_buffer(self.data)])  # no copy
-        return pc.call_function("match_substring_regex", [whole], pc.MatchSubstringOptions(pattern))[
-            0
-        ].as_py()
+        return pc.call_function("match_substring_regex", [whole], pc.MatchSubstringOptions(pattern))[0].as_py()
 
 
 def read_delimited(data: bytes, file: TableFile) -> pa.Table:
@@ -110,9 +104,7 @@ def _settle_quotes(text: _Text) -> _Text:
     if text.separator == NO_SEPARATOR:
         return text if sound and b'\n"\n' not in b"\n" + text.data else literal
     line, names = find_header(literal.head(), text.file)
-    if all(len(cells) == len(names) for _, cells in literal.rows(line)) and (
-        sound or '"' not in "".join(names)
-    ):
+    if all(len(cells) == len(names) for _, cells in literal.rows(line)) and (sound or '"' not in "".join(names)):
         return literal
     if sound:
         return text

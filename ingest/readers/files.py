@@ -76,8 +76,7 @@ def text_blocks(path: Path | str, advance: Advance | None = None) -> Iterator[st
             cut = text.rfind("\n") + 1
             if sum(map(len, pending)) + (text.find("\n") if cut else len(text)) > MAX_LINE_CHARS:
                 raise LexstoreError(
-                    f"{path}, line {line}: longer than the limit of {MAX_LINE_CHARS:,} characters. "
-                    "Break it into lines."
+                    f"{path}, line {line}: longer than the limit of {MAX_LINE_CHARS:,} characters. Break it into lines."
                 )
             if cut:
                 yield _without_marks("".join([*pending, text[:cut]]))

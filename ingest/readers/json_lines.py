@@ -56,18 +56,14 @@ def _read_irregular(text: str, file: TableFile) -> pa.Table:
             values[rows] = value
         if len(found) > MAX_COLUMNS:
             raise file.error(_line_at(text, start), f"over the limit of {MAX_COLUMNS:,} columns. Keep fewer.")
-    return pa.table(
-        {name: _column(list(map(values.get, range(1, rows + 1)))) for name, values in found.values()}
-    )
+    return pa.table({name: _column(list(map(values.get, range(1, rows + 1)))) for name, values in found.values()})
 
 
 def _column(cells: list[Any]) -> pa.Array:
     try:
         return pa.array(cells)
     except (pa.ArrowException, OverflowError):
-        return pa.array(
-            [cell if cell is None or isinstance(cell, str) else json.dumps(cell) for cell in cells]
-        )
+        return pa.array([cell if cell is None or isinstance(cell, str) else json.dumps(cell) for cell in cells])
 
 
 def _line_at(text: str, offset: int) -> int:

@@ -83,21 +83,13 @@ def _below_titles(head: list[Row], file: TableFile) -> Row:
         below = [row for _, row in head[index:]]
         size = filled(header[1])
         set_apart = line > above + 1 or before[0].startswith(("#", "sep="))
-        if (
-            index == 2
-            and set_apart
-            and below
-            and head[2][0] == line + 1
-            and max(map(filled, below)) == size == 1
-        ):
+        if index == 2 and set_apart and below and head[2][0] == line + 1 and max(map(filled, below)) == size == 1:
             raise _title_or_header(header[0], line, file)  # above a single column, nothing tells them apart
         if filled(cells) <= size or not below:
             continue
         outgrown = median(map(filled, below)) > size
         only_names = not any(NUMBER_LIKE.fullmatch(cell.strip()) for cell in cells)
-        if (set_apart and size == 1) or (
-            outgrown and only_names and (set_apart or _over_numbers(cells, below))
-        ):
+        if (set_apart and size == 1) or (outgrown and only_names and (set_apart or _over_numbers(cells, below))):
             header = line, cells
         elif outgrown and only_names and size == 1:
             raise _title_or_header(header[0], line, file)

@@ -47,9 +47,7 @@ def read_table(
     if decimal not in (None, ".", ","):
         raise LexstoreError(f"--decimal is '.' or ',', not {decimal!r}.")
     if header_row is not None and header_row < 1:
-        raise LexstoreError(
-            f"--header-row counts from 1, so {header_row} is none. For no header, give --columns."
-        )
+        raise LexstoreError(f"--header-row counts from 1, so {header_row} is none. For no header, give --columns.")
     if not all(name.strip() for name in as_list(columns)):
         raise LexstoreError("--columns has an empty name. Name every column, as in --columns word,rating.")
     file = TableFile(
@@ -76,9 +74,7 @@ def read_table(
     data = _whole(map(str.encode, text_blocks(path)), file)
     if fenced := CODE_FENCE.fullmatch(data):
         data = fenced[1]
-    return (
-        _tidied(read_json_lines(data, file), file) if JSON_START.match(data) else read_delimited(data, file)
-    )
+    return _tidied(read_json_lines(data, file), file) if JSON_START.match(data) else read_delimited(data, file)
 
 
 def as_list(names: Sequence[str] | str | None) -> list[str]:
@@ -91,9 +87,7 @@ def _whole(blocks: Iterable[bytes], file: TableFile) -> bytes:
         kept.append(block)
         size += len(block)
         if max(size, on_disk) > MAX_TABLE_BYTES:
-            raise LexstoreError(
-                f"{file.path} is over the limit of {MAX_TABLE_BYTES:,} bytes for a table. Split it."
-            )
+            raise LexstoreError(f"{file.path} is over the limit of {MAX_TABLE_BYTES:,} bytes for a table. Split it.")
     return b"".join(kept)
 
 

@@ -51,6 +51,4 @@ def vector_blocks(path: Path, advance: Advance | None = None) -> Iterator[Block]
                     if advance:
                         advance(size * len(block.words) / len(model.keys))
         case "hdf5":
-            raise LexstoreError(
-                f"{path} is HDF5, which holds vectors for tokens. Name their corpus with --corpus."
-            )
+            raise LexstoreError(f"{path} is HDF5, which holds vectors for tokens. Name their corpus with --corpus.")

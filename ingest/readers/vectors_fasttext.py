@@ -37,9 +37,7 @@ def is_fasttext(start: bytes) -> bool:
 def open_fasttext(path: Path) -> Iterator["FastText"]:
     with ExitStack() as stack:
         file = stack.enter_context(open_binary(path))
-        if isinstance(
-            file, gzip.GzipFile
-        ):  # N-grams are looked up all over the matrix, and gzip cannot seek.
+        if isinstance(file, gzip.GzipFile):  # N-grams are looked up all over the matrix, and gzip cannot seek.
             packed, file = file, stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(packed, file)
             file.flush()
@@ -47,9 +45,7 @@ def open_fasttext(path: Path) -> Iterator["FastText"]:
         try:
             model = FastText(path, content)
         except (struct.error, ValueError):
-            raise LexstoreError(
-                f"{path} is a fastText model, but cut short or damaged. Fetch it again."
-            ) from None
+            raise LexstoreError(f"{path} is a fastText model, but cut short or damaged. Fetch it again.") from None
         yield model
 
 
@@ -63,13 +59,9 @@ class FastText:
         self.path = path
         is_new = content[:4] == MAGIC
         content.seek(8 * is_new)
-        self.dim, _, _, _, _, _, _, model, self.buckets, self.shortest, self.longest, *_ = take(
-            SETTINGS.format
-        )
+        self.dim, _, _, _, _, _, _, model, self.buckets, self.shortest, self.longest, *_ = take(SETTINGS.format)
         if model == CLASSIFIER:
-            raise LexstoreError(
-                f"{path} is a fastText classifier. Give the .vec file that was saved with it."
-            )
+            raise LexstoreError(f"{path} is a fastText classifier. Give the .vec file that was saved with it.")
         size, *_ = take("<3i2q" if is_new else "<3iq")
         self.keys: list[bytes] = []
         position = content.tell()

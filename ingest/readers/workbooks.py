@@ -94,9 +94,7 @@ def _sheet(book: CalamineWorkbook, file: TableFile) -> CalamineSheet:
             f"Choose one: --sheet {first.name!r} or --sheet {second.name!r}."
         )
     if second:
-        log.warning(
-            "%s: read sheet %r. For another, such as %r, give --sheet.", file.path, first.name, second.name
-        )
+        log.warning("%s: read sheet %r. For another, such as %r, give --sheet.", file.path, first.name, second.name)
     return first
 
 

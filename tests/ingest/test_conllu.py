@@ -37,9 +37,7 @@ def test_annotations_are_read_and_an_underscore_is_null(tmp_path):
 
 
 def test_words_that_do_not_spell_their_token_each_take_all_of_it(tmp_path):
-    [sentence] = read(
-        tmp_path, row("1-2", "im") + row(1, "in") + row(2, "dem") + row(3, "Haus") + row(3.1, "_")
-    )
+    [sentence] = read(tmp_path, row("1-2", "im") + row(1, "in") + row(2, "dem") + row(3, "Haus") + row(3.1, "_"))
     assert (sentence.text, sentence.forms) == ("im Haus", ["in", "dem", "Haus"])
     assert covered(sentence) == ["im", "im", "Haus"]
 
@@ -63,18 +61,14 @@ def test_a_text_that_the_words_do_not_spell_gives_way_to_them(tmp_path, caplog):
 
 def test_a_file_that_went_through_a_spreadsheet_reads_the_same(tmp_path):
     clean = "# text = a b\n" + row(1, "a", 2) + row(2, "b", 0) + "\n" + row(1, "c", 0)
-    saved = "\ufeff\n" + clean.replace("b\n", "b\t\t\t\n").replace("\n\n", "\n\t\t\n \n").replace(
-        "_\n", "_ \t\n"
-    )
+    saved = "\ufeff\n" + clean.replace("b\n", "b\t\t\t\n").replace("\n\n", "\n\t\t\n \n").replace("_\n", "_ \t\n")
     assert read(tmp_path, saved.replace("\n", "\r\n")) == read(tmp_path, clean)
 
 
 @given(st.lists(st.lists(st.tuples(st.text("ab_#é", min_size=1), st.booleans()), min_size=1), max_size=4))
 def test_spans_cover_the_forms_wherever_blocks_end(tmp_path_factory, sentences):
     text = "\n".join(
-        "".join(
-            row(n, form, misc="SpaceAfter=No" if joined else "_") for n, (form, joined) in enumerate(words, 1)
-        )
+        "".join(row(n, form, misc="SpaceAfter=No" if joined else "_") for n, (form, joined) in enumerate(words, 1))
         for words in sentences
     )
     with pytest.MonkeyPatch.context() as patch:

@@ -93,17 +93,9 @@ def test_ewt_refuses_another_release_under_any_file_names(data, tmp_path):
 
 
 def test_binder_has_one_row_for_each_word_and_only_the_features_as_numbers(db, data):
-    listed = re.search(r"values 0-6:(.*?)\n-", (data / "binder" / "SOURCE.md").read_text(), re.DOTALL)[
-        1
-    ].split()
-    assert (
-        numeric(db, "binder")
-        == [name for (name,) in ask(db, "SELECT feature FROM binder_features")]
-        == listed
-    )
-    assert ask(db, "SELECT count(*), count(DISTINCT word), count(Complexity) FROM binder") == [
-        (534, 534, 534)
-    ]
+    listed = re.search(r"values 0-6:(.*?)\n-", (data / "binder" / "SOURCE.md").read_text(), re.DOTALL)[1].split()
+    assert numeric(db, "binder") == [name for (name,) in ask(db, "SELECT feature FROM binder_features")] == listed
+    assert ask(db, "SELECT count(*), count(DISTINCT word), count(Complexity) FROM binder") == [(534, 534, 534)]
     assert ask(db, "SELECT count(*), count(Complexity), count(IMG) FROM binder_ratings") == [(535, 434, 487)]
     special = "SELECT word, word_class, Complexity FROM binder WHERE word IN ('used', 'spoke') ORDER BY word"
     assert ask(db, special) == [("spoke", "verb", 0), ("used", "verb", 0)]
@@ -153,9 +145,7 @@ def test_token_ids_point_at_the_words_meant(db, data):
         return ask(db, f"SELECT t.form, r.{other} FROM {table} r JOIN tokens t ON t.token_id = r.{key}")
 
     with (data / "causative" / "causative_verbs.csv").open() as file:
-        assert set(forms("causative_task", "label")) == {
-            (verb, int(label)) for verb, label in csv.reader(file)
-        }
+        assert set(forms("causative_task", "label")) == {(verb, int(label)) for verb, label in csv.reader(file)}
     assert all(text.endswith(f" {form}.") for form, text in forms("object_animacy_task", "sentence"))
     assert all(form == noun for form, noun in forms("dtfit", "object"))
     assert all(form == text.split()[2] for form, text in forms("dtfit", "sentence", "verb_id"))
@@ -169,9 +159,7 @@ def test_sentences_that_differ_in_synonyms_share_an_item(db):
 
 
 def test_a_set_is_replaced_only_with_leave_and_keeps_its_token_ids(data, tmp_path):
-    renamed = shutil.copy(
-        data / "dtfit" / "TypicalityRatings_Triples.sentences", tmp_path / "triples (1).txt"
-    )
+    renamed = shutil.copy(data / "dtfit" / "TypicalityRatings_Triples.sentences", tmp_path / "triples (1).txt")
     ingest_dataset(tmp_path / "store", "dtfit", renamed)
     with connect(tmp_path / "store") as db:
         before = ask(db, "FROM dtfit")
@@ -196,11 +184,7 @@ def test_downloads_are_pinned_to_the_recorded_commits_and_checksums(data, name):
     source = (data / name / "SOURCE.md").read_text()
     for download in DATASETS[name].downloads:
         assert re.search("[0-9a-f]{40}", download.url)[0] in source
-        assert (
-            is_sound(next((data / name).glob("*.gz")), download)
-            if download.members
-            else download.sha256 in source
-        )
+        assert is_sound(next((data / name).glob("*.gz")), download) if download.members else download.sha256 in source
 
 
 @pytest.mark.parametrize(

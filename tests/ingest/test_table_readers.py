@@ -71,12 +71,9 @@ SAVED = {
     "xlsx below a title": workbook(empty=[], a=[[], [None, "Ratings"], [], *([None, *row] for row in GRID)]),
     "parquet": parquet(CLEAN),
     "json lines": "\n\n".join(map(json.dumps, RECORDS)),
-    "json of strings": "// export\n"
-    + "\n".join(json.dumps({k: f" {v}" for k, v in r.items()}) for r in RECORDS),
+    "json of strings": "// export\n" + "\n".join(json.dumps({k: f" {v}" for k, v in r.items()}) for r in RECORDS),
     "json array": json.dumps(RECORDS, indent=2),
-    "uneven json": "\n".join(map(json.dumps, RECORDS))
-    .replace("null,", '"NA",')
-    .replace('"word": "d', '"Word": "d'),
+    "uneven json": "\n".join(map(json.dumps, RECORDS)).replace("null,", '"NA",').replace('"word": "d', '"Word": "d'),
 }
 
 
@@ -123,9 +120,7 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, separator
     path = tmp_path_factory.mktemp("table") / "file"
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator, quoting=quoting).writerows([("word", "n", "x"), *rows])
-    assert read_table(path, decimal=".").to_pylist() == [
-        {"word": w.strip(), "n": n, "x": x} for w, n, x in rows
-    ]
+    assert read_table(path, decimal=".").to_pylist() == [{"word": w.strip(), "n": n, "x": x} for w, n, x in rows]
 
 
 @given(st.text('a1,;\t"\n .{}[]:', max_size=40))

@@ -28,9 +28,7 @@ def ask(store, query):
 
 
 def chosen(store):
-    return ask(
-        store, "SELECT form, t.position FROM items JOIN tokens t USING (token_id) ORDER BY items.rowid"
-    )
+    return ask(store, "SELECT form, t.position FROM items JOIN tokens t USING (token_id) ORDER BY items.rowid")
 
 
 def test_a_table_lands_under_any_name_with_its_types(store, ingest):
@@ -76,13 +74,9 @@ def test_equal_sentences_are_one_sentence_of_a_corpus_with_the_tables_name(store
     assert chosen(store) == [("Dogs", 1), ("purr", 2), ("bark", 2)]
 
 
-@pytest.mark.parametrize(
-    ("position", "forms"), [(3, ["seal", "ran"]), ("3", ["seal", "ran"]), ("AT", [",", "A"])]
-)
+@pytest.mark.parametrize(("position", "forms"), [(3, ["seal", "ran"]), ("3", ["seal", "ran"]), ("AT", [",", "A"])])
 def test_a_position_is_a_number_or_a_column(store, ingest, position, forms):
-    ingest(
-        ("Well, seal it.", "2.0"), ("A seal ran.", "1"), header=("s", "at"), sentence="s", position=position
-    )
+    ingest(("Well, seal it.", "2.0"), ("A seal ran.", "1"), header=("s", "at"), sentence="s", position=position)
     assert [form for form, _ in chosen(store)] == forms
 
 

@@ -62,15 +62,11 @@ def test_every_layer_of_every_token_comes_back_exactly(store, path, monkeypatch,
 
 
 def test_one_layer_of_some_sentences_with_a_word_that_has_no_vector(store, path, caplog):
-    save(
-        path, {1: np.array([[np.nan, np.nan], [1, 2]]), "sentence_to_index": json.dumps({"stocks rose": "1"})}
-    )
+    save(path, {1: np.array([[np.nan, np.nan], [1, 2]]), "sentence_to_index": json.dumps({"stocks rose": "1"})})
     (result,) = ingest_vectors(store, "e", path, corpus="c").rows()
     assert (result["rows"], result["without_pieces"]) == (1, 1)
     rows = "SELECT token_id FROM tokens WHERE form IN ('Stocks', 'rose') ORDER BY position"
-    np.testing.assert_array_equal(
-        connect(store).vectors("e", rows, missing="nan"), [[np.nan, np.nan], [1, 2]]
-    )
+    np.testing.assert_array_equal(connect(store).vectors("e", rows, missing="nan"), [[np.nan, np.nan], [1, 2]])
     assert "11 of the 12 sentences" in caplog.text and "'stocks rose' for sentence 2" in caplog.text
 
 

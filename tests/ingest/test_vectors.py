@@ -29,10 +29,7 @@ def ingest(store, tmp_path):
 
 
 def stored_words(store, space="v"):
-    return {
-        word
-        for (word,) in connect(store).sql("SELECT word FROM space_words WHERE space = ?", [space]).fetchall()
-    }
+    return {word for (word,) in connect(store).sql("SELECT word FROM space_words WHERE space = ?", [space]).fetchall()}
 
 
 def test_a_space_holds_what_gensim_reads(data, store, monkeypatch):
