@@ -1,6 +1,5 @@
 """Import a file of vectors as a space."""
 
-import hashlib
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -10,11 +9,11 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 
 from ..query.connection import Rows
 from ..query.results import Result
 from ..store.catalog import Store
+from ..store.chunks import checksum_of
 from ..store.errors import LexstoreError, listing
 from ..store.reporting import Advance, log, progress
 from ..store.segments import word_keys
@@ -58,8 +57,7 @@ def ingest_vectors(
     if corpus is not None and words is not None:
         raise LexstoreError("--words picks from a file of word vectors. With --corpus, leave it out.")
     wanted = None if words is None else words_in(store, words)
-    with path.open("rb") as content:
-        revision = hashlib.file_digest(content, xxhash.xxh3_128).hexdigest()  # pyright: ignore[reportArgumentType]
+    revision = checksum_of(path)
     if corpus is None:
         settings = {} if wanted is None else {"words": len(wanted)}
         counts = _import_words(

@@ -80,13 +80,10 @@ class Chunk:
     def thorough_fault(self, folder: Path) -> str | None:
         """What is wrong with the file's content, or with the zarr metadata beside it."""
         try:
-            with (folder / self.path).open("rb") as file:
-                digest = xxhash.xxh3_64()
-                while block := file.read(1 << 22):
-                    digest.update(block)
+            checksum = checksum_of(folder / self.path)
         except FileNotFoundError:
             return "missing"
-        if digest.hexdigest() != self.checksum:
+        if checksum != self.checksum:
             return self.fault(folder) or "damaged"
         try:
             if json.loads((folder / self.path).with_name("zarr.json").read_bytes()) == self.metadata():
@@ -134,6 +131,16 @@ class ChunkWriter:
         for path in (data, metadata, *data.parents[:3]):
             sync(path)
         return chunk
+
+
+def checksum_of(*paths: Path) -> str:
+    """The XXH3 hash of some files' bytes."""
+    digest = xxhash.xxh3_64()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(1 << 22):
+                digest.update(block)
+    return digest.hexdigest()
 
 
 def sync(path: Path) -> None:

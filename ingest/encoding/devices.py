@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -43,29 +46,24 @@ def device_named(name: str) -> torch.device:
     return torch.device(kind, int(index)) if index else torch.device(kind)
 
 
-class PackedLinear(nn.Module):
-    """A linear layer on oneDNN. PyTorch's default, MKL, leaves AVX-512 unused on AMD processors."""
-
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        super().__init__()
-        self.weight, self.bias = weight.detach(), bias if bias is None else bias.detach()
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, "none", [], "")
+def send(array: np.ndarray, device: torch.device) -> Tensor:
+    """Only CUDA copies the array before it returns, so only there is it safe not to wait."""
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
-def _pack_linears(module: nn.Module) -> None:
-    for name, child in module.named_children():
-        if type(child) is nn.Linear:
-            setattr(module, name, PackedLinear(child.weight, child.bias))
-        elif type(child).__name__ == "Conv1D":  # GPT-2's linear layer, whose weight is transposed
-            setattr(
-                module,
-                name,
-                PackedLinear(child.get_parameter("weight").T.contiguous(), child.get_parameter("bias")),
-            )
-        else:
-            _pack_linears(child)
+def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+def _use_onednn(module: nn.Module) -> None:
+    """Run the linear layers on oneDNN. PyTorch's default, MKL, leaves AVX-512 unused on AMD processors."""
+    layers: Any = module.modules()
+    for layer in layers:
+        if type(layer) is nn.Linear:
+            layer.forward = partial(_linear, weight=layer.weight, bias=layer.bias)
+        elif type(layer).__name__ == "Conv1D":  # GPT-2's linear layer, whose weight is transposed
+            layer.weight.data = layer.weight.T.contiguous().T
+            layer.forward = partial(_linear, weight=layer.weight.T, bias=layer.bias)
 
 
 class Placement:
@@ -89,7 +87,7 @@ class Placement:
         x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
         if self.device.type == "cpu" and self.precision == "float32" and x86:
             self._exact.clear()
-            _pack_linears(self.module)
+            _use_onednn(self.module)
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ from ...store.errors import LexstoreError
 from ...store.reporting import log
 from .alignment import Passage
 from .batching import Batch, Windows
-from .devices import TUNINGS, Placement, device_named
+from .devices import TUNINGS, Placement, device_named, send
 from .elmo_files import is_elmo
 from .hub import hub_errors
 from .networks import ElmoNetwork, TransformerNetwork
@@ -94,8 +94,7 @@ class Encoder:
     def _pooled(self, batch: Batch) -> dict[int, Tensor]:
         device, vectors = self.device, {}
         rows, columns, bags = (
-            torch.from_numpy(array).to(device, non_blocking=True)
-            for array in (batch.rows, batch.columns + self.network.lead, batch.bags)
+            send(array, device) for array in (batch.rows, batch.columns + self.network.lead, batch.bags)
         )
         members = torch.arange(len(rows), device=device)
         mode = "max" if self.recipe.options.pool == "max" else "mean"
@@ -137,9 +136,14 @@ class Encoder:
         usual = self._placement.precision
         if usual == "float32":
             raise LexstoreError(f"{self.recipe.name} gives values that are not finite, even in float32.")
-        self._placement.set_precision("float32")
         try:
+            self._placement.set_precision("float32")
             return self._collect(self._launch(batch, dtype), dtype)
+        except torch.OutOfMemoryError as error:
+            raise LexstoreError(
+                f"a batch overflows in {usual}, and {self.device} has no room to redo it in float32. "
+                f"Go on with --precision float32 or bfloat16."
+            ) from error
         finally:
             self._placement.set_precision(usual)
 

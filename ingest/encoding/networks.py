@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ...store.errors import LexstoreError
 from .alignment import Passage, Pieces
+from .devices import send
 from .hub import loading_options
 from .recipe import Recipe
 from .tokenizer import PlainTokenizer
@@ -119,10 +120,10 @@ class TransformerNetwork:
         for i, token in enumerate(self._suffix):
             full[np.arange(len(ids)), self.lead + lengths + i] = token
         device = next(self.module.parameters()).device
-        inputs = {"input_ids": torch.from_numpy(full).to(device, non_blocking=True)}
+        inputs = {"input_ids": send(full, device)}
         if not self.causal and lengths.min() < ids.shape[1]:
             mask = np.arange(full.shape[1]) < (lengths + self.lead + self.trail)[:, None]
-            inputs["attention_mask"] = torch.from_numpy(mask.astype(np.int64)).to(device, non_blocking=True)
+            inputs["attention_mask"] = send(mask.astype(np.int64), device)
         if self._blocks is None:
             states = self.module(**inputs, output_hidden_states=True).hidden_states
             if len(states) <= layers[-1] or states[layers[-1]].shape[1] < full.shape[1]:

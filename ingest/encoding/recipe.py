@@ -5,11 +5,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-import xxhash
-
 from ...query.commands import folder_record
 from ...query.selections import parse_layers
 from ...store.catalog import Store, exists, folder_of
+from ...store.chunks import checksum_of
 from ...store.errors import LexstoreError, check_choice, require
 from ...store.snapshot import Snapshot
 from ...store.vectors import Space, StoredSpace
@@ -108,9 +107,4 @@ def _layers(text: str, depth: int, model: str) -> tuple[int, ...]:
 def _fingerprint(folder: Path) -> str:
     """A local model's revision: a hash of its files, so that changed weights never extend an old space."""
     files = elmo_files(folder) if is_elmo(folder) else sorted(p for p in folder.iterdir() if p.suffix in MODEL_FILES)
-    digest = xxhash.xxh3_128()
-    for path in files:
-        with path.open("rb") as file:
-            while block := file.read(1 << 22):
-                digest.update(block)
-    return digest.hexdigest()
+    return checksum_of(*files)

@@ -31,7 +31,7 @@ def test_every_metric_matches_scikit_learn_and_scipy(rated):
         predicted = cross_val_predict(pls(row["components"]), x, y, cv=PredefinedSplit(FOLD))
         distances = cdist(predicted, y, "cosine")
         ranks = 1 + (distances < distances.diagonal()[:, None]).sum(1)
-        training_means = np.array([y[FOLD != fold].mean(0) for fold in FOLD])
+        training_means = np.array([y[fold != FOLD].mean(0) for fold in FOLD])
         expected = {
             "rows": 120,
             "mse": np.square(predicted - y).mean(),

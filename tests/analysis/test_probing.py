@@ -23,7 +23,7 @@ def pipeline():
 def test_many_tasks_of_two_and_three_classes_match_scikit_learn(rated):
     db, x, y = rated
     rows = """SELECT 'sign' AS task, word, fold, if(f0 > 0, 'plus', 'minus') AS label FROM rated UNION ALL
-              SELECT 'three', word, fold, CASE WHEN f1 > 1 THEN 'high' WHEN f1 > 0 THEN 'mid' ELSE 'low' END FROM rated"""
+              SELECT 'three', word, fold, if(f1 > 1, 'high', if(f1 > 0, 'mid', 'low')) FROM rated"""
     labels = np.where(y[:, 0] > 0, "plus", "minus"), np.select([y[:, 1] > 1, y[:, 1] > 0], ["high", "mid"], "low")
     expected = [cross_val_predict(pipeline(), x, each, cv=PredefinedSplit(FOLD)) for each in labels]
     assert probe(db, "s", task=rows, cv="fold", show="items")["predicted"].tolist() == np.concatenate(expected).tolist()
@@ -55,13 +55,13 @@ def test_control_labels_are_random_per_word_and_at_chance_on_unseen_words(rated)
     ("rows", "message"),
     [
         ("rated", "column named label"),
-        ("SELECT word, 1 label FROM rated", "two or more"),
+        ("SELECT word, 1 AS label FROM rated", "two or more"),
         ("SELECT word, f0 AS label FROM rated", "lexstore map"),
     ],
 )
 def test_what_is_no_task_gets_a_message(rated, rows, message):
     with pytest.raises(LexstoreError, match=message):
-        probe(rated[0], "s", task=rows.replace("1 label", "1 AS label"))
+        probe(rated[0], "s", task=rows)
 
 
 def test_ap_of_an_example_worked_out_by_hand():

@@ -42,6 +42,9 @@ def inputs(tmp_path, sentences):
     (tmp_path / "text.txt").write_text("\n".join(sentences))
     rows = np.random.default_rng(0).normal(size=(3000, 20))
     (tmp_path / "v.vec").write_text("".join(f"w{i} {' '.join(map(str, row))}\n" for i, row in enumerate(rows)))
+    (tmp_path / "alternation.csv").write_text(
+        "Sent.id,Sent.,Lemma,Token.id,Use,Token.Form\n0,Al melted it.,melt,1,tr,melted\n1,It melted.,melt,1,intr,melted"
+    )
     return tmp_path
 
 
@@ -95,9 +98,6 @@ WRITERS = {
 def test_an_interrupted_command_leaves_a_sound_store_and_its_rerun_finishes(
     name, forked, sample_store, inputs, tiny_bert
 ):
-    (inputs / "alternation.csv").write_text(
-        "Sent.id,Sent.,Lemma,Token.id,Use,Token.Form\n0,Ann melted it.,melt,1,tr,melted\n1,It melted.,melt,1,intr,melted\n"
-    )
     template, moments = WRITERS[name]
 
     def fresh(label):
