@@ -14,7 +14,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from ..store.errors import LexstoreError
-from ..store.indexes import ranges
+from ..store.indexes import ranges, scramble
 from .readers.running_text import Block, Files, Indices, lowered, pc, read_blocks
 from .readers.sentences import Sentence
 from .readers.words import split_words, word_spans
@@ -143,12 +143,12 @@ class _Reservoir:
         self, block: Block, source: str, phrase: Indices, sentence: Indices, first: Indices, length: Indices
     ) -> None:
         places = np.arange(self.seen, self.seen + len(block.bounds) - 1, dtype=np.uint64)
-        priority = _mix(self.salts[phrase] ^ _mix(places)[sentence]) >> PLACE_BITS << PLACE_BITS
+        priority = scramble(self.salts[phrase] ^ scramble(places)[sentence]) >> PLACE_BITS << PLACE_BITS
         low = np.flatnonzero(priority < self.bars[phrase])
         hits = np.empty(len(low), HIT)
         hits["phrase"], hits["first"], hits["length"] = phrase[low], first[low], length[low]
         hits["place"] = sentence[low] + self.seen
-        hits["priority"] = priority[low] | _mix(priority[low] + first[low].astype("u8")) >> (64 - PLACE_BITS)
+        hits["priority"] = priority[low] | scramble(priority[low] + first[low].astype("u8")) >> (64 - PLACE_BITS)
         wanted = np.flatnonzero(np.bincount(sentence[low]))
         held = np.empty(len(wanted), HELD)
         held["place"], held["source"] = wanted + self.seen, source
@@ -181,13 +181,6 @@ class _Reservoir:
 def _straight(words: pa.Array) -> pa.Array:
     """People type `o'clock`, and books print `o’clock`."""
     return pc.replace_substring(words, "’", "'")
-
-
-def _mix(values: Indices) -> Indices:
-    """SplitMix64's scrambling of unsigned 64-bit integers."""
-    values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)
-    return values ^ values >> 31
 
 
 def _cut(text: str | Sentence) -> Sentence:

@@ -1,5 +1,6 @@
 """`rm`: taking things out of a store, and freeing the disk."""
 
+import shutil
 from contextlib import ExitStack
 
 import duckdb
@@ -7,12 +8,14 @@ import duckdb
 from ..query.connection import connect
 from ..query.inventory import named
 from ..query.results import Result
-from ..store.catalog import OWN_TABLES, Catalog, Kind, Store, identifier
+from ..store.catalog import CATALOG, OWN_TABLES, Catalog, Kind, Store, identifier
+from ..store.chunks import delete_segments
 from ..store.commit import committing, disk_errors
 from ..store.errors import LexstoreError, listing
 from ..store.leftovers import leftover_bytes
 from ..store.locks import lock_of, locked
 from ..store.references import release, set_aside
+from ..store.snapshot import Snapshot
 
 OWNERS = {"space": "lexstore.spaces", "map": "lexstore.maps"}
 
@@ -38,8 +41,10 @@ def rm(store: Store, name: str, *, kind: Kind | None = None, drop_vectors: bool 
     """
     db, removed = connect(store), doomed(store, name, kind)
     with disk_errors(db.folder), ExitStack() as held:
-        if removed[0][0] == "space" and not held.enter_context(locked(db.folder, lock_of(name), wait=False)):
-            raise LexstoreError(f"an ingest is writing to space '{name}'. Stop it, or wait for it.")
+        if removed[0][0] == "space":
+            if not held.enter_context(locked(db.folder, lock_of(name), wait=False)):
+                raise LexstoreError(f"an ingest is writing to space '{name}'. Stop it, or wait for it.")
+            _make_room(db.snapshot, name)
         commit = held.enter_context(committing(db))
         size, broken = _bytes(commit), _broken_views(commit)
         for found, own in removed:
@@ -71,6 +76,13 @@ def rm_leftovers(store: Store) -> Result:
                             commit.drop_owner(draft.owner)
                         freed += size - _bytes(commit)
     return Result.of([{"removed": "leftovers", "bytes": freed}])
+
+
+def _make_room(snapshot: Snapshot, space: str) -> None:
+    """A commit needs room for a second catalog. On a full disk, the space's files must go before its record."""
+    if shutil.disk_usage(snapshot.folder).free < 3 * (snapshot.folder / CATALOG).stat().st_size:
+        for stored in (stored for stored in snapshot.all_spaces if stored.space.name == space):
+            delete_segments(snapshot.folder, stored.segments)
 
 
 def _bytes(catalog: Catalog) -> int:

@@ -1,5 +1,7 @@
 """Replacing and removing corpora, and copying stores."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -52,6 +54,16 @@ def test_rm_frees_the_disk_and_spares_what_views_need(db):
     rm(db, "big")
     assert rm(db, "nouns")["kind"] == ["table, corpus"]
     assert ls(db)["name"].tolist() == ["static"]
+
+
+def test_on_a_full_disk_rm_deletes_the_files_before_it_commits(db, monkeypatch):
+    usage, copyfile, present = shutil.disk_usage(db.folder), shutil.copyfile, []
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0))
+    monkeypatch.setattr(
+        shutil, "copyfile", lambda *paths: [present.extend(db.folder.glob("segments/*")), copyfile(*paths)]
+    )
+    rm(db, "bert")
+    assert [path.name for path in present] == db.snapshot.space("static").segments
 
 
 def test_a_copy_has_the_chosen_layers_and_every_token_id_of_the_rows(db, tmp_path):
