@@ -14,7 +14,7 @@ from ..query.connection import Rows
 from ..query.results import Result
 from ..store.catalog import Store
 from ..store.chunks import checksum_of
-from ..store.errors import LexstoreError, listing
+from ..store.errors import LexstoreError, listing, require
 from ..store.reporting import Advance, log, progress
 from ..store.segments import word_keys
 from ..store.spaces import writing
@@ -64,6 +64,7 @@ def ingest_vectors(
             store, Space(space, "type", path.name, revision, settings=settings), path, wanted, replace
         )
     else:
+        require("h5py", "hdf5")
         from .token_vectors import import_tokens
 
         counts = import_tokens(store, Space(space, "token", path.name, revision), path, corpus, replace)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute
 from numpy.typing import NDArray
 
-from ..store.errors import LexstoreError, listing
+from ..store.errors import LexstoreError, listing, require
 from ..store.reporting import log
 
 pc: Any = pyarrow.compute
@@ -39,6 +39,7 @@ def write_word2vec(path: Path | str, words: Sequence[str], vectors: NDArray[np.f
 
 def write_hdf5(path: Path | str, sentences: Sequence[tuple[int, Sequence[str]]], vectors: NDArray[np.floating]) -> None:
     """Write a data set for each (index, forms), cut in order from `vectors` (layers, words, dim)."""
+    require("h5py", "hdf5")
     import h5py
 
     ends = np.cumsum([0, *(len(forms) for _, forms in sentences)])

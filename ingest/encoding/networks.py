@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...store.errors import LexstoreError
+from ...store.errors import LexstoreError, require
 from .alignment import Passage, Pieces
 from .devices import send
 from .hub import loading_options
@@ -27,6 +27,7 @@ class ElmoNetwork:
     causal, can_pad, lead, trail, room, start_token = False, True, 0, 0, MOST_POSITIONS, None
 
     def __init__(self, recipe: Recipe) -> None:
+        require("h5py", "hdf5")
         from .elmo import Elmo
 
         self.module: nn.Module = Elmo(recipe.source)
