@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from ..store.errors import LexstoreError
 from ..store.indexes import ranges, scramble
 from .readers.running_text import Block, Files, Indices, lowered, pc, read_blocks
-from .readers.sentences import Sentence
-from .readers.words import split_words, word_spans
+from .readers.sentences import Sentence, cut
+from .readers.words import split_words
 
 Phrase = tuple[str, ...]  # lowered words
 
@@ -37,7 +37,7 @@ class Sentences(Sequence[Sentence]):
         return len(self.held)
 
     def __getitem__(self, index: Any) -> Any:
-        return list(map(_cut, self.held[index])) if isinstance(index, slice) else _cut(self.held[index])
+        return list(map(_sentence, self.held[index])) if isinstance(index, slice) else _sentence(self.held[index])
 
     def texts(self) -> list[str]:
         """Each sentence's text, at no cost for cutting."""
@@ -183,8 +183,5 @@ def _straight(words: pa.Array) -> pa.Array:
     return pc.replace_substring(words, "’", "'")
 
 
-def _cut(text: str | Sentence) -> Sentence:
-    if isinstance(text, Sentence):
-        return text
-    spans = word_spans(text)
-    return Sentence(text, [text[start:end] for start, end in spans], spans)
+def _sentence(held: str | Sentence) -> Sentence:
+    return cut(held) if isinstance(held, str) else held

@@ -48,8 +48,9 @@ def add_corpus(commit: Commit, name: str, sources: Sources, *, replace: bool, dr
         unchanged = _ids_by_content(commit)
     [(next_sentence, next_token)] = commit.fetch("SELECT next_sentence_id, next_token_id FROM lexstore.meta")
     numbered = ((source, n, sentence) for source, sentences in sources for n, sentence in enumerate(sentences, 1))
-    ids, tokens = [], 0
+    all_ids, tokens = [], 0
     for batch in _batches(numbered):
+        ids = []
         for _, _, sentence in batch:
             if unchanged and (old := unchanged.get((sentence.text, tuple(sentence.forms), tuple(sentence.spans)))):
                 ids.append(old.popleft())
@@ -57,13 +58,14 @@ def add_corpus(commit: Commit, name: str, sources: Sources, *, replace: bool, dr
                 ids.append((next_sentence, next_token))
                 next_sentence, next_token = next_sentence + 1, next_token + len(sentence.forms)
             tokens += len(sentence.forms)
-        _insert(commit, name, batch, *np.array(ids[-len(batch) :]).T)
+        all_ids.append(np.array(ids).T)
+        _insert(commit, name, batch, *all_ids[-1])
     if not tokens:
         raise LexstoreError(f"there are no sentences for corpus '{name}': the input is empty.")
     commit.run("UPDATE lexstore.meta SET next_sentence_id = ?, next_token_id = ?", next_sentence, next_token)
     if replacing:
         release(commit, name, drop_vectors=drop_vectors)
-    sentence_ids, first_tokens = np.array(ids).T
+    sentence_ids, first_tokens = np.hstack(all_ids)
     return CorpusIds(sentence_ids, first_tokens, tokens)
 
 

@@ -14,8 +14,7 @@ from .corpora import Sources, add_corpus
 from .readers.conllu import is_conllu, read_conllu
 from .readers.files import lines
 from .readers.running_text import Files, paths_of, total_bytes
-from .readers.sentences import Sentence, check_limits
-from .readers.words import word_spans
+from .readers.sentences import Sentence, check_limits, cut
 from .word_types import report_absent, words_in
 
 
@@ -58,5 +57,5 @@ def _sentences(path: Path, advance: Advance) -> Iterator[Sentence]:
         yield from read_conllu(path, advance)
         return
     for number, line in lines(path, advance):
-        if spans := word_spans(text := line.strip()):
-            yield check_limits(Sentence(text, [text[start:end] for start, end in spans], spans), path, number)
+        if text := line.strip():
+            yield check_limits(cut(text), path, number)

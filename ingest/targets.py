@@ -9,8 +9,8 @@ import pyarrow as pa
 from ..store.commit import Commit
 from ..store.errors import LexstoreError, listing
 from .corpora import add_corpus
-from .readers.sentences import MAX_SENTENCE_CHARS, Sentence, check_limits
-from .readers.words import split_words, word_spans
+from .readers.sentences import Sentence, check_limits, cut
+from .readers.words import split_words
 
 Positions = Sequence[Sequence[int]]  # for each row, the positions of its word or phrase, from 1
 
@@ -29,7 +29,7 @@ class SentenceRows:
             for written in texts:
                 text = (written or "").strip()
                 if text not in known:
-                    known[text] = len(known), _cut(text, source, len(self.rows) + 1)
+                    known[text] = len(known), check_limits(cut(text), source, len(self.rows) + 1, "row")
                     self._sources[source].append(known[text][1])
                 indices.append(known[text][0])
                 self.rows.append(known[text][1])
@@ -87,11 +87,6 @@ class SentenceRows:
             rows = f"{'rows' if len(faults) > 1 else 'row'} {listing([row + 1 for row in faults], 10)}"
             detail = f" In row {first + 1}, {example}." if example else ""
             raise LexstoreError(f"{self._name}: {cause} in {rows} (the header is not counted).{detail} {remedy}")
-
-
-def _cut(text: str, source: str, row: int) -> Sentence:
-    spans = word_spans(text) if len(text) <= MAX_SENTENCE_CHARS else []
-    return check_limits(Sentence(text, [text[start:end] for start, end in spans], spans), source, row, "row")
 
 
 def _plain(text: str) -> str:

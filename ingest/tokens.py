@@ -49,8 +49,7 @@ def ingest_tokens(
         if writer.is_empty:
             raise LexstoreError("the rows name no tokens, so there is nothing to encode.")
     counts = {"encoded": tally.targets - tally.without_pieces, "reused": plan.reused}
-    times = {"seconds": tally.seconds, "load_seconds": tally.load_seconds}
-    return Result.of([{"space": space, **counts, "without_pieces": tally.without_pieces, **times}])
+    return Result.of([{"space": space, **counts, "without_pieces": tally.without_pieces, **tally.cells()}])
 
 
 def planned(space: str, recipe: Recipe, vectors: int, counts: dict[str, int]) -> Result:

@@ -74,8 +74,7 @@ def ingest_types(
         if writer.is_empty:
             raise LexstoreError(f"the text has none of the words ({listing(asked)}).")
     counts = {"encoded": len(plan.words), "reused": reused, "without_contexts": len(plan.absent)}
-    times = {"seconds": tally.seconds, "load_seconds": tally.load_seconds}
-    return Result.of([{"space": space, **counts, "contexts": plan.contexts, **times}])
+    return Result.of([{"space": space, **counts, "contexts": plan.contexts, **tally.cells()}])
 
 
 def words_in(store: Store, rows: Rows) -> list[str]:

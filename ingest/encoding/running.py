@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...store.errors import require
-from ...store.reporting import Advance, log, progress
+from ...store.reporting import Advance, progress
 from ...store.segments import Segment, SegmentWriter
 from ...store.spaces import SpaceWriter
 from .batching import Windows
@@ -63,6 +63,10 @@ class Tally:
     load_seconds: float = 0.0
     seconds: float = 0.0
 
+    def cells(self) -> dict[str, float]:
+        """The columns that the results of `ingest tokens` and `ingest types` share."""
+        return {name: getattr(self, name) for name in ("unknown_pieces", "seconds", "load_seconds")}
+
 
 def perform(job: Job, windows: Windows, encoder: Encoder, folder: Path, lock: str, advance: Advance) -> Outcome:
     """Encode one job into one segment. A worker runs this very function."""
@@ -96,8 +100,6 @@ def run_jobs(next_job: NextJob, total: int, recipe: Recipe, writer: SpaceWriter)
                 committed = committer.submit(_commit, outcome, writer, tally)
             committed.result()
         tally.seconds = time.perf_counter() - start - tally.load_seconds
-    if tally.unknown_pieces:
-        log.info("%s pieces are not in the vocabulary, and were encoded as unknown", f"{tally.unknown_pieces:,}")
     return tally
 
 

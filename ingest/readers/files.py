@@ -51,6 +51,7 @@ def byte_blocks(path: Path | str, advance: Advance | None = None) -> Iterator[by
     """
     with open_binary(path) as stream:
         consumed = unpacked = 0
+        held: list[bytes] = []  # while the ratio is suspect, so that a refusal does not wait for the caller's work
         while block := stream.read(BLOCK_BYTES) + stream.readline(BLOCK_BYTES):
             position = os.lseek(stream.fileno(), 0, os.SEEK_CUR)
             unpacked += len(block)
@@ -59,10 +60,14 @@ def byte_blocks(path: Path | str, advance: Advance | None = None) -> Iterator[by
                     f"{path} unpacks to over {MAX_GZIP_RATIO} times its size, which is the limit. "
                     "If that is as meant, unpack it first."
                 )
-            yield block
+            held.append(block)
+            if unpacked <= MAX_GZIP_RATIO * position:
+                yield from held
+                held.clear()
             if advance:
                 advance(position - consumed)
             consumed = position
+        yield from held
 
 
 def text_blocks(path: Path | str, advance: Advance | None = None) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ...store.errors import LexstoreError
+from .words import word_spans
 
 MAX_SENTENCE_WORDS = 100_000
 MAX_SENTENCE_CHARS = 1_000_000
@@ -26,6 +27,12 @@ class Sentence:
     heads: list[int | None] | None = None  # the head's position from 1, and 0 for the root
     deprels: list[str | None] | None = None
     misc: list[str | None] | None = None
+
+
+def cut(text: str) -> Sentence:
+    """Plain text as a sentence. One that `check_limits` will refuse for its length is not worth cutting."""
+    spans = word_spans(text) if len(text) <= MAX_SENTENCE_CHARS else []
+    return Sentence(text, [text[start:end] for start, end in spans], spans)
 
 
 def check_limits(sentence: Sentence, source: object, number: int, place: str = "line") -> Sentence:

@@ -131,6 +131,11 @@ def test_a_word_without_pieces_has_no_vector_and_is_not_encoded_again(tmp_path, 
     assert (again["encoded"], again["without_pieces"], again["reused"]) == (0, 0, 5)
 
 
+def test_an_unknown_piece_is_encoded_and_counted(tmp_path, tiny_bert):
+    _, result = encoded(tmp_path, tiny_bert, ["a 😀 b"])
+    assert (result["encoded"], result["unknown_pieces"]) == (3, 1)
+
+
 def test_a_sentence_with_no_pieces_at_all(tmp_path, tiny_bert):
     db, result = encoded(tmp_path, tiny_bert, ["\u200b"])
     assert result["without_pieces"] == 1

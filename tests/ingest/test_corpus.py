@@ -1,0 +1,42 @@
+import gzip
+
+import pytest
+
+from lexstore.ingest import ingest_corpus
+from lexstore.query import connect
+from lexstore.store import LexstoreError
+
+TEXT = "The café's closed.\n\n  Well, it rained.  \n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_plain_text_is_cut_into_words_that_point_into_their_sentence(tmp_path, encoding):
+    (tmp_path / "a.txt").write_text(TEXT, encoding, newline="\r\n")
+    ingest_corpus(None, "c", "a.txt")
+    rows = connect().sql(
+        """SELECT sentence_number, form, text[start_char + 1 : end_char]
+           FROM tokens JOIN sentences USING (sentence_id) ORDER BY token_id"""
+    )
+    words = [(1, "The café 's closed ."), (2, "Well , it rained .")]
+    assert rows.fetchall() == [(number, word, word) for number, text in words for word in text.split()]
+
+
+def test_heads_are_token_ids_across_files(tmp_path):
+    (tmp_path / "a.conllu").write_text("1\tDogs\t_\t_\t_\t_\t2\tnsubj\t_\t_\n2\tbark\t_\t_\t_\t_\t0\troot\t_\t_\n")
+    ingest_corpus(None, "c", ["a.conllu", "a.conllu"])
+    assert connect().sql("SELECT token_id, head_id FROM tokens").fetchall() == [(1, 2), (2, None), (3, 4), (4, None)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lambda: b"fine\n" + b"word " * 300_000, "line 2: a sentence of"),
+        (lambda: gzip.compress(b"a b\n" * 2**22) * 20, "200 times its size"),
+        (lambda: b"\n \n", "no sentences"),
+    ],
+)
+def test_input_past_a_limit_is_refused_and_makes_no_store(tmp_path, content, message):
+    (tmp_path / "a.txt").write_bytes(content())
+    with pytest.raises(LexstoreError, match=message):
+        ingest_corpus(None, "c", "a.txt")
+    assert not (tmp_path / "store.lex" / "catalog.duckdb").exists()
