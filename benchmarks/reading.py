@@ -42,6 +42,7 @@ print(*(word for word, _ in KeyedVectors.load(sys.argv[1], mmap="r").most_simila
 def bench_gather(scratch: Path) -> Iterator[Figure]:
     rng = np.random.default_rng(0)
     vectors = rng.standard_normal((254_830, 768), np.float32).astype(np.float16)
+    ingest_dataset(scratch, "ewt", data("ewt"))
     # As in a real space, runs of 15 tokens lie scattered over the segments.
     order = np.argsort(rng.permutation(len(vectors) // 15 + 1)[np.arange(len(vectors)) // 15], kind="stable")
     with writing(scratch, Space("s", "token", "m"), replace=False) as writer:

@@ -17,9 +17,9 @@ from .results import Result
 from .selections import layers_text
 
 LISTING = """
-    SELECT corpus AS name, 'corpus' AS kind, count(*) AS rows, NULL::BIGINT AS bytes,
-           format('{:,} sentences', count(DISTINCT sentence_id)) AS detail
-    FROM tokens GROUP BY corpus
+    SELECT corpus AS name, 'corpus' AS kind, rows, NULL::BIGINT AS bytes, detail
+    FROM (SELECT corpus, count(*) AS rows FROM tokens GROUP BY corpus)
+    JOIN (SELECT corpus, format('{:,} sentences', count(*)) AS detail FROM sentences GROUP BY corpus) USING (corpus)
     UNION ALL BY NAME
     SELECT table_name AS name, 'table' AS kind, estimated_size AS rows, column_count || ' columns' AS detail
     FROM duckdb_tables() WHERE database_name = 'store' AND schema_name = 'main'

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .catalog import exists
 from .chunks import SEGMENTS, delete_segments
-from .locks import locked
+from .locks import COMMIT, locked
 from .snapshot import Snapshot
 
 
@@ -22,7 +22,9 @@ def _uncommitted(folder: Path) -> dict[str, list[str]]:
 
 def sweep(folder: Path, lock: str) -> None:
     """Delete what was left under a lock that the caller holds."""
-    delete_segments(folder, _uncommitted(folder).get(lock, []))
+    if lock in _uncommitted(folder):
+        with locked(folder, COMMIT):  # after a second Ctrl-C, a thread may still be committing them
+            delete_segments(folder, _uncommitted(folder).get(lock, []))
 
 
 def leftover_bytes(folder: Path, *, delete: bool = False) -> int:

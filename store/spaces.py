@@ -107,7 +107,7 @@ class SpaceWriter:
         """Record the segments added so far. The last commit lets a draft take its name."""
         if not self._pending and not (last and self._draft):
             return
-        space = self.space
+        space, pending, self._pending = self.space, self._pending, []
         with committing(self.folder) as commit:
             draft = self._draft and not last
             if self._draft:  # it displaces another draft at once, and a finished space only at the end
@@ -120,19 +120,26 @@ class SpaceWriter:
                 *(self._owner, draft, space.name, space.kind, space.model, space.revision),
                 *(list(space.layers), space.depth, json.dumps(space.settings), json.dumps(space.made_with)),
             )
-            for segment in self._pending:
-                self._supersede(commit, segment)
+            for segment in pending:
+                self._admit(commit, segment)
                 segment.record(commit, self._owner)
-        self._pending.clear()
 
-    def _supersede(self, commit: Commit, segment: Segment) -> None:
-        """Damaged segments give up a key only when a new one holds it, so their sound layers last until then."""
-        keys = segment.keys
-        if self._damaged and keys is not None:
-            if self.space.kind == "type":
-                drop_words(commit, keys, self._damaged)
-            else:
-                drop_tokens(commit, ranges(keys["token_id"].to_numpy(), keys["length"].to_numpy()), self._damaged)
+    def _admit(self, commit: Commit, segment: Segment) -> None:
+        """Check that a segment's files and tokens are still there, and take its keys from damaged segments.
+
+        Those give up a key only when a new segment holds it, so that their sound layers last until then.
+        """
+        if any(chunk.fault(self.folder) for chunk in segment.chunks):
+            raise LexstoreError(f"new files vanished from {self.folder} before their commit. Run the command again.")
+        if (keys := segment.keys) is None:
+            return
+        if self.space.kind == "type":
+            drop_words(commit, keys, self._damaged)
+            return
+        ids = ranges(keys["token_id"].to_numpy(), keys["length"].to_numpy())
+        if len(commit.table('FROM "$new" ANTI JOIN tokens USING (token_id)', new=pa.table({"token_id": ids}))):
+            raise LexstoreError(f"a corpus lost tokens while '{self.space.name}' was written. Run the command again.")
+        drop_tokens(commit, ids, self._damaged)
 
 
 @contextmanager

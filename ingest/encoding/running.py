@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -94,24 +95,30 @@ def run_jobs(next_job: NextJob, total: int, recipe: Recipe, writer: SpaceWriter)
         workers.start()
         tally.load_seconds = time.perf_counter() - start
         with progress("Encoding", total) as advance, ThreadPoolExecutor(1) as committer:
-            committed = committer.submit(int)
+            # Encoding never waits for a commit, which is slow in a large store. Each takes all that is ready.
+            ready, commits = deque(), deque()
             for outcome in workers.outcomes(next_job, total, advance):
-                committed.result()
-                committed = committer.submit(_commit, outcome, writer, tally)
-            committed.result()
+                ready.append(outcome)
+                commits.append(committer.submit(_commit, ready, writer, tally))
+                while commits and commits[0].done():
+                    commits.popleft().result()
+            for commit in commits:
+                commit.result()
         tally.seconds = time.perf_counter() - start - tally.load_seconds
     return tally
 
 
-def _commit(outcome: Outcome, writer: SpaceWriter, tally: Tally) -> None:
-    tally.targets += outcome.targets
-    tally.without_pieces += outcome.without_pieces
-    tally.unknown_pieces += outcome.unknown_pieces
-    made_with = writer.space.made_with
-    precisions = {*made_with.get("precision", "").split("+"), outcome.precision or ""} - {""}
-    learnt = {"precision": "+".join(sorted(precisions)), "start_token": outcome.start_token}
-    writer.space = replace(writer.space, made_with=made_with | learnt)
-    writer.add(outcome.segment)
+def _commit(ready: deque[Outcome], writer: SpaceWriter, tally: Tally) -> None:
+    while ready:
+        outcome = ready.popleft()
+        tally.targets += outcome.targets
+        tally.without_pieces += outcome.without_pieces
+        tally.unknown_pieces += outcome.unknown_pieces
+        made_with = writer.space.made_with
+        precisions = {*made_with.get("precision", "").split("+"), outcome.precision or ""} - {""}
+        learnt = {"precision": "+".join(sorted(precisions)), "start_token": outcome.start_token}
+        writer.space = replace(writer.space, made_with=made_with | learnt)
+        writer.add(outcome.segment)
     writer.commit()
 
 

@@ -10,6 +10,8 @@ from lexstore.cli.demo import SAMPLE
 from lexstore.ingest import copy, ingest_corpus, ingest_table, ingest_tokens, ingest_view, rm, verify
 from lexstore.query import connect, ls, near, sql
 from lexstore.store import LexstoreError
+from lexstore.store.spaces import writing
+from lexstore.store.vectors import Space
 
 
 def corpus(store, name, text, tmp_path, **options):
@@ -43,6 +45,17 @@ def test_a_corpus_that_a_table_points_at_stays(db, tmp_path):
     rm(db, "extra")
     corpus(db, "extra", "Three.", tmp_path)
     assert db.sql("SELECT min(token_id) FROM tokens WHERE corpus = 'extra'").fetchall() == [(999,)]
+
+
+def test_a_corpus_that_goes_during_an_ingest_gets_no_vectors(db, tmp_path):
+    corpus(db, "extra", "One two.", tmp_path)
+    with (
+        pytest.raises(LexstoreError, match="lost tokens"),
+        writing(db, Space("s", "token", "m"), replace=False) as writer,
+    ):
+        writer.add_tokens(np.array([996]), {0: np.ones((1, 2), np.float32)})
+        rm(db, "extra")
+    assert set(verify(db)["status"]) == {"ok"}
 
 
 def test_rm_frees_the_disk_and_spares_what_views_need(db):
