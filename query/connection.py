@@ -123,8 +123,10 @@ class Connection:
             return rows.table
         if type(rows).__module__.startswith("pandas") and hasattr(rows, "columns"):
             return pa.Table.from_pandas(rows, preserve_index=False)
-        if isinstance(rows, dict) or hasattr(rows, "columns"):
+        if isinstance(rows, dict | pa.Table | pa.RecordBatchReader):
             return pa.table(rows)
+        if hasattr(rows, "columns"):  # DuckDB turns Polars' string views, which Arrow cannot index, into strings
+            return self.snapshot.table('FROM "$frame"', frame=pa.table(rows))
         return keys_table(rows)
 
     @one_snapshot

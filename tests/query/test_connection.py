@@ -67,6 +67,12 @@ def test_every_form_of_rows(db, layers):
     assert db.vectors("bert", []).shape == (0, 24)
 
 
+def test_a_frame_of_string_views_can_be_indexed(db):
+    frame = pa.record_batch({"word": pa.array(["unheard", "seal"], pa.string_view())})
+    assert get(db, "static", frame, missing="skip")["word"].tolist() == ["seal"]
+    assert db.vectors("bert", db.sql("FROM nouns").arrow()).shape == (141, 24)
+
+
 def test_rows_keep_the_order_of_their_query(db):
     forward = db.vectors("bert", "tokens")
     assert np.array_equal(db.vectors("bert", "FROM tokens ORDER BY token_id DESC"), forward[::-1])
