@@ -4,11 +4,13 @@ import logging
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
+import dask.config
 from distributed import Client, KilledWorker, LocalCluster, as_completed, get_worker
 
 from ...store.errors import LexstoreError
@@ -80,7 +82,7 @@ class Workers:
             workers = max(len(client.nthreads()), 1)
             # Each worker has a job waiting. Jobs shrink toward the end, so that all finish together.
             while running.count() < 2 * workers:
-                if not (job := next_job(max(min(pace.size, left // (3 * workers)), pace.size // 16))):
+                if not (job := next_job(max(min(pace.size, left // (2 * workers)), pace.size // 16))):
                     break
                 running.add(client.submit(_work, job, self._recipe, writer.folder, writer.lock, pure=False))
                 left -= job.size
@@ -97,16 +99,24 @@ class Workers:
             yield outcome
 
 
-def _local_cluster(workers: int) -> LocalCluster:
-    threads = str(max(1, (os.cpu_count() or 1) // workers))
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        memory_limit=0,
-        host=LOOPBACK,
-        dashboard_address=f"{LOOPBACK}:0",
-        worker_dashboard_address=f"{LOOPBACK}:0",
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
-        env={"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads},
-    )
+@contextmanager
+def _local_cluster(workers: int) -> Iterator[LocalCluster]:
+    # By default Dask has malloc hand back every freed block, so that each batch faults its memory in anew.
+    threads = max(1, (os.cpu_count() or 1) // workers)
+    environment = {"MALLOC_TRIM_THRESHOLD_": None, "OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
+    settings = {"distributed.nanny.pre-spawn-environ": environment, "distributed.worker.profile.enabled": False}
+    with (
+        dask.config.set(settings),
+        patch.dict(os.environ),  # Dask passes the environment on by changing ours
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            memory_limit=0,
+            host=LOOPBACK,
+            dashboard_address=f"{LOOPBACK}:0",
+            worker_dashboard_address=f"{LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster

@@ -5,10 +5,11 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING
 
 from ...store.errors import require
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from .encoder import Encoder
 
 SEGMENT_SECONDS = 20
+SECONDS_BETWEEN_COMMITS = 3
 FIRST_SIZE = {"cpu": 4_000, "gpu": 200_000}  # in characters, as all sizes of work are
 LARGEST_SIZE = 4_000_000
 
@@ -94,32 +96,50 @@ def run_jobs(next_job: NextJob, total: int, recipe: Recipe, writer: SpaceWriter)
     with closing(workers):
         workers.start()
         tally.load_seconds = time.perf_counter() - start
-        with progress("Encoding", total) as advance, ThreadPoolExecutor(1) as committer:
-            # Encoding never waits for a commit, which is slow in a large store. Each takes all that is ready.
-            ready, commits = deque(), deque()
+        with progress("Encoding", total) as advance, closing(Committer(writer, tally)) as committer:
             for outcome in workers.outcomes(next_job, total, advance):
-                ready.append(outcome)
-                commits.append(committer.submit(_commit, ready, writer, tally))
-                while commits and commits[0].done():
-                    commits.popleft().result()
-            for commit in commits:
-                commit.result()
+                committer.add(outcome)
         tally.seconds = time.perf_counter() - start - tally.load_seconds
     return tally
 
 
-def _commit(ready: deque[Outcome], writer: SpaceWriter, tally: Tally) -> None:
-    while ready:
-        outcome = ready.popleft()
-        tally.targets += outcome.targets
-        tally.without_pieces += outcome.without_pieces
-        tally.unknown_pieces += outcome.unknown_pieces
-        made_with = writer.space.made_with
-        precisions = {*made_with.get("precision", "").split("+"), outcome.precision or ""} - {""}
-        learnt = {"precision": "+".join(sorted(precisions)), "start_token": outcome.start_token}
-        writer.space = replace(writer.space, made_with=made_with | learnt)
-        writer.add(outcome.segment)
-    writer.commit()
+class Committer:
+    """Commits on a thread of its own, since that is slow in a large store. Each commit takes all that is ready."""
+
+    def __init__(self, writer: SpaceWriter, tally: Tally) -> None:
+        self._writer, self._tally = writer, tally
+        self._thread, self._closing = ThreadPoolExecutor(1), Event()
+        self._ready: deque[Outcome] = deque()
+        self._commits: deque[Future[None]] = deque()
+
+    def add(self, outcome: Outcome) -> None:
+        self._ready.append(outcome)
+        self._commits.append(self._thread.submit(self._commit))
+        while self._commits and self._commits[0].done():
+            self._commits.popleft().result()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.shutdown()
+        for commit in self._commits:
+            commit.result()
+
+    def _commit(self) -> None:
+        writer, tally = self._writer, self._tally
+        if not self._ready:
+            return
+        while self._ready:
+            outcome = self._ready.popleft()
+            tally.targets += outcome.targets
+            tally.without_pieces += outcome.without_pieces
+            tally.unknown_pieces += outcome.unknown_pieces
+            made_with = writer.space.made_with
+            precisions = {*made_with.get("precision", "").split("+"), outcome.precision or ""} - {""}
+            learnt = {"precision": "+".join(sorted(precisions)), "start_token": outcome.start_token}
+            writer.space = replace(writer.space, made_with=made_with | learnt)
+            writer.add(outcome.segment)
+        writer.commit()
+        self._closing.wait(SECONDS_BETWEEN_COMMITS)
 
 
 class ThisProcess:

@@ -22,6 +22,7 @@ from lexstore.ingest.encoding import running
 for name in lexstore.ingest.__all__:
     getattr(lexstore.ingest, name)
 running.FIRST_SIZE["cpu"] = running.LARGEST_SIZE = 1_500  # so that a small job has several segments
+running.SECONDS_BETWEEN_COMMITS = 0
 
 
 def command(arguments, file_limit, errors, ready):
