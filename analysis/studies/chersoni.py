@@ -1,5 +1,6 @@
 """Chersoni, Santus, Huang and Lenci (2021): decoding word embeddings with brain-based semantic features."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -148,17 +149,16 @@ def _mapping(db: Connection, models: list[Model], binder: Binder, seed: int) -> 
 
 
 def _differences(db: Connection, models: list[Model]) -> str:
-    notes = ["Ratings marked “na” count as 0 here; the paper does not say how it treats them."]
+    alike = defaultdict(list)
     for model in (model for model in models if model.words.in_paper in published.BINDER and model.words.spaces):
         space = model.words.spaces[0].space
         if "contexts" in space.settings:
-            notes.append(f"{model.name} averages up to {space.settings['contexts']:,} contexts, and the paper 1,000.")
+            alike[f"up to {space.settings['contexts']:,} contexts, against 1,000"].append(model.name)
         elif "min_count" in space.settings:
             [(size,)] = db.sql("SELECT sum(count) FROM space_words WHERE space = ?", [space.name]).fetchall()
-            notes.append(
-                f"{model.name} was trained on {size / 1e6:,.1f} million words, and the paper's on 3,900 million."
-            )
-    return " ".join(notes)
+            alike[f"trained on {size / 1e6:,.1f} million words, against 3,900 million"].append(model.name)
+    notes = (f"{', '.join(names)}: {note}." for note, names in alike.items())
+    return " ".join(["Ratings marked “na” count as 0 here; the paper does not say how it treats them.", *notes])
 
 
 def beyond(db: Connection, models: list[Model], seed: int) -> Iterator[Exhibit]:

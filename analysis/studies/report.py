@@ -59,7 +59,7 @@ def _block(exhibit: Exhibit, folder: Path) -> dict[str, Any]:
 
 
 def _cells(exhibit: Table) -> tuple[list[dict[str, Any]], list[tuple[str, ...]]]:
-    """The columns that have anything in them, and the rows as text. Published values keep their two decimals."""
+    """The columns that have anything in them, and the rows as text. A published value follows ours, in two decimals."""
     columns, cells = [], []
     for field, values in zip(exhibit.result.table.schema, exhibit.result.table.columns, strict=True):
         theirs, numeric = (
@@ -68,7 +68,7 @@ def _cells(exhibit: Table) -> tuple[list[dict[str, Any]], list[tuple[str, ...]]]
         )
         texts = [_text(value, field.name) for value in values.to_pylist()]
         if any(texts):
-            columns.append({"name": field.name, "numeric": numeric, "published": theirs})
+            columns.append({"name": PUBLISHED if theirs else field.name, "numeric": numeric, "published": theirs})
             cells.append(texts)
     return columns, list(zip(*cells, strict=True))
 

@@ -34,18 +34,13 @@ def study(db: Connection, paper: Paper, spaces: str | Sequence[str], *, folder: 
     subjects = program.prepare(db, names)
     folder.mkdir(parents=True, exist_ok=True)
     exhibits = []
-    with _fewer_notes():
+    with _warnings_once() as left_out:
         for exhibit in chain(program.paper(db, subjects, seed), program.beyond(db, subjects, seed)):
             exhibits.append(exhibit)
             if isinstance(exhibit, Heading) and exhibit.title:
                 log.getChild("study").info(exhibit.title)
-        write_report(
-            folder,
-            program.TITLE,
-            program.CITATION,
-            exhibits,
-            _record(db, paper, names, program.DATASETS, seed),
-        )
+    record = _record(db, paper, names, program.DATASETS, seed) | {"left_out": left_out}
+    write_report(folder, program.TITLE, program.CITATION, exhibits, record)
     log.info("Wrote %s", folder / "report.html")
     return Result.of(
         {
@@ -58,18 +53,18 @@ def study(db: Connection, paper: Paper, spaces: str | Sequence[str], *, folder: 
 
 
 @contextmanager
-def _fewer_notes() -> Iterator[None]:
-    """Dozens of analyses would each name their features and folds. Keep their warnings, once each."""
-    seen = set()
+def _warnings_once() -> Iterator[list[str]]:
+    """Dozens of analyses would each name their features and folds. Keep and collect their warnings, once each."""
+    seen: list[str] = []
 
     def is_news(record: logging.LogRecord) -> bool:
-        new = record.levelno >= logging.WARNING and record.getMessage() not in seen
-        seen.add(record.getMessage())
+        if new := record.levelno >= logging.WARNING and record.getMessage() not in seen:
+            seen.append(record.getMessage())
         return new
 
     log.addFilter(is_news)
     try:
-        yield
+        yield seen
     finally:
         log.removeFilter(is_news)
 

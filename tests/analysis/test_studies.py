@@ -65,6 +65,7 @@ def test_a_report_has_every_table_and_figure_and_opens_alone(db, tmp_path, paper
     assert files >= {f"figure-{n}.{kind}" for n in figures for kind in ("png", "pdf")}
     record = json.loads((tmp_path / "out" / "provenance.json").read_text("utf-8"))
     assert (record["seed"], {space["name"] for space in record["spaces"]}) == (5, set(spaces))
+    assert any("'spacy' lacks" in note for note in record["left_out"]) == ("spacy" in spaces)
     for latex in (tmp_path / "out" / "tables").glob("*.tex"):
         assert not re.search(r"(?<!\\)[%_<]", re.sub(r"(?m)^%.*", "", latex.read_text("utf-8")))
 
