@@ -24,7 +24,6 @@ CITATION = (
     "Computational Linguistics 47(3). Ratings: Binder et al. (2016)."
 )
 DATASETS = WORD_TABLES | CONTEXT_TASKS
-TOKENS = " UNION ".join(f"SELECT token_id FROM {table}" for table in CONTEXT_TASKS.values())
 WAYS = (
     "ingest vectors {} FILE --words chersoni_words",
     "ingest types {} --model MODEL --words chersoni_words TEXT_FILE...",
@@ -44,7 +43,7 @@ def prepare(db: Connection, spaces: Sequence[str]) -> list[Model]:
     for subject in types:
         needs.words(subject, "chersoni_words", WORD_TABLES)
     for subject in tokens:
-        needs.tokens(subject, "chersoni_tokens", TOKENS)
+        needs.tokens(subject, "chersoni_tokens")
         if making(subject) not in map(making, types):
             needs.types(subject.spaces[0], "chersoni_words")
     needs.check()

@@ -68,9 +68,14 @@ class Needs:
                 found.append(Subject(text, select_one(self._db.snapshot, text)))
         return found
 
-    def tokens(self, subject: Subject, view: str, query: str) -> None:
-        """Each of a subject's token spaces must have encoded the tokens of `query`, which `view` names too."""
-        ids = None if self.absent else self._db.rows(query)[0].drop_null().to_numpy()
+    def tokens(self, subject: Subject, view: str) -> None:
+        """Each of a subject's token spaces must have the tokens of `view`, which comes with the data sets."""
+        if self._db.snapshot.find(view, "view", "table"):
+            ids = self._db.rows(view)[0].drop_null().to_numpy()
+        elif self.absent:
+            ids = None
+        else:  # the view was removed, so the analyses themselves name any tokens that they lack
+            return
         for stored in (stored for stored in subject.spaces if stored.space.kind == "token"):
             count = None if ids is None else int((stored.token_slots(ids) == NOT_ENCODED).sum())
             if count != 0:

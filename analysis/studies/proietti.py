@@ -26,7 +26,6 @@ ROLES, USES, COMPONENTS = ("nsubj", "dobj"), ("transitive", "intransitive"), 10
 RATED = "FROM proto_roles WHERE protocol = 'spr2' AND part = 'train' AND role = '{}'"
 IN_LEMMA_ORDER = "SELECT *, ntile(10) OVER (ORDER BY lemma, token_id) AS fold " + RATED
 TRANSITIVE = RATED.format("nsubj") + " AND token_id IN (SELECT head_id FROM tokens WHERE deprel = 'dobj')"
-TOKENS = " UNION ".join(
     [
         *(f"SELECT unnest([token_id, arg_id]) {RATED.format(role)}" for role in ROLES),
         "SELECT token_id FROM alternation",
@@ -38,7 +37,7 @@ def prepare(db: Connection, spaces: Sequence[str]) -> list[Subject]:
     needs = Needs(db, DATASETS)
     subjects = needs.subjects(spaces, ["ingest tokens {} --model MODEL --rows proietti_tokens"])
     for subject in subjects:
-        needs.tokens(subject, "proietti_tokens", TOKENS)
+        needs.tokens(subject, "proietti_tokens")
     needs.check()
     return subjects
 
