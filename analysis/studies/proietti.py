@@ -26,11 +26,6 @@ ROLES, USES, COMPONENTS = ("nsubj", "dobj"), ("transitive", "intransitive"), 10
 RATED = "FROM proto_roles WHERE protocol = 'spr2' AND part = 'train' AND role = '{}'"
 IN_LEMMA_ORDER = "SELECT *, ntile(10) OVER (ORDER BY lemma, token_id) AS fold " + RATED
 TRANSITIVE = RATED.format("nsubj") + " AND token_id IN (SELECT head_id FROM tokens WHERE deprel = 'dobj')"
-    [
-        *(f"SELECT unnest([token_id, arg_id]) {RATED.format(role)}" for role in ROLES),
-        "SELECT token_id FROM alternation",
-    ]
-)
 
 
 def prepare(db: Connection, spaces: Sequence[str]) -> list[Subject]:
