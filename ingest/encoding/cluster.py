@@ -100,7 +100,7 @@ class Workers:
 
 
 @contextmanager
-def _local_cluster(workers: int) -> Iterator[LocalCluster]:
+def _local_cluster(workers: int) -> Iterator[Any]:
     # By default Dask has malloc hand back every freed block, so that each batch faults its memory in anew.
     threads = max(1, (os.cpu_count() or 1) // workers)
     environment = {"MALLOC_TRIM_THRESHOLD_": None, "OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
