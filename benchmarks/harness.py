@@ -30,6 +30,8 @@ def race(work: str, ours: float, peer: str, theirs: float, goal: float) -> Figur
 
 def data(name: str) -> Path:
     """A file or folder of the real data, which `$LEXSTORE_DATA` holds (docs/development.md)."""
+    if "LEXSTORE_DATA" not in os.environ:
+        sys.exit("The benchmarks need real data. Set LEXSTORE_DATA, as docs/development.md says.")
     return Path(os.environ["LEXSTORE_DATA"]) / name
 
 
