@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..query.connection import Connection, Rows
 from ..query.keys import Key, Keys, key_columns, token_column
-from ..store.errors import LexstoreError, nearest
+from ..store.errors import LexstoreError
 from ..store.snapshot import Snapshot
 from ..store.vectors import StoredSpace
 from .encoding.alignment import Passage
@@ -23,9 +23,8 @@ def asked_tokens(db: Connection, corpora: Sequence[str], rows: Rows, key: Key) -
     """The `token_id`s in `rows`, having checked that they and `corpora` exist."""
     if bool(corpora) == (rows is not None):
         raise LexstoreError("say what to encode with either --corpus NAME or --rows ROWS.")
-    known = db.snapshot.names("corpus")
-    for corpus in set(corpora) - set(known):
-        raise LexstoreError(f"there is no corpus '{corpus}'. {nearest(corpus, known)}")
+    for corpus in corpora:
+        db.snapshot.check_corpus(corpus)
     ids = np.empty(0, np.int64)
     if rows is not None:
         table = db.rows(rows)

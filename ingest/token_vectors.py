@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..store.catalog import Store
-from ..store.errors import LexstoreError, listing, nearest
+from ..store.errors import LexstoreError, listing
 from ..store.reporting import log, progress
 from ..store.segments import token_keys
 from ..store.snapshot import Snapshot
@@ -28,8 +28,7 @@ SENTENCES = """
 def import_tokens(store: Store, space: Space, path: Path, corpus: str, replace: bool) -> dict[str, int]:
     """Data set `i` of the HDF5 file belongs to the corpus's sentence `i`, counted from 0."""
     snapshot = Snapshot(store)
-    if not snapshot.find(corpus, "corpus"):
-        raise LexstoreError(f"there is no corpus '{corpus}'. {nearest(corpus, snapshot.names('corpus'))}")
+    snapshot.check_corpus(corpus)
     sentences = snapshot.table(SENTENCES, corpus)
     token_ids = sentences["token_ids"].combine_chunks()
     with open_hdf5(path) as file:

@@ -1,14 +1,12 @@
 """Import a file of vectors as a space."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from unicodedata import normalize
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..query.connection import Rows
 from ..query.results import Result
@@ -19,6 +17,7 @@ from ..store.reporting import Advance, log, progress
 from ..store.segments import word_keys
 from ..store.spaces import writing
 from ..store.vectors import Space
+from .readers.running_text import lowered
 from .readers.vectors import vector_blocks, vector_format
 from .readers.vectors_block import Block, decode_key
 from .readers.vectors_fasttext import open_fasttext
@@ -124,11 +123,11 @@ def _distinct(blocks: Iterable[Block], noted: Noted) -> Iterator[Block]:
 
 def _chosen(path: Path, wanted: list[str], noted: Noted, advance: Advance) -> Iterator[Block]:
     """The keys that the store's lookup would pick for `wanted` from the whole file, then the words built."""
-    folds = _lower(wanted)
+    folds = lowered(wanted).to_pylist()
     asked = set(folds)
 
     def matching(keys: Iterable[str]) -> list[int]:
-        return [i for i, fold in enumerate(_lower([normalize("NFC", key) for key in keys])) if fold in asked]
+        return [i for i, fold in enumerate(lowered(list(keys)).to_pylist()) if fold in asked]
 
     with ExitStack() as stack:
         model = stack.enter_context(open_fasttext(path)) if vector_format(path) == "fasttext" else None
@@ -140,7 +139,7 @@ def _chosen(path: Path, wanted: list[str], noted: Noted, advance: Advance) -> It
 
         keys = [key for block in blocks for key in block.words]
         exact, caseless = set(keys), {}
-        for key, fold in zip(keys, _lower(keys), strict=True):
+        for key, fold in zip(keys, lowered(keys).to_pylist(), strict=True):
             if key == fold or fold not in caseless:  # Lower case wins, and then the earliest.
                 caseless[fold] = key
         picks = [word if word in exact else caseless.get(fold) for word, fold in zip(wanted, folds, strict=True)]
@@ -155,8 +154,3 @@ def _chosen(path: Path, wanted: list[str], noted: Noted, advance: Advance) -> It
             yield block
         built = set(noted["from_ngrams"])
         noted["not_found"] = [word for word in lacking if word not in built]
-
-
-def _lower(words: Sequence[str]) -> list[str]:
-    """Lower case as DuckDB has it, one character at a time. Python's own differs on `İ` and a final `Σ`."""
-    return pc.call_function("utf8_lower", [pa.array(words, pa.string())]).to_pylist()

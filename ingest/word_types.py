@@ -59,16 +59,18 @@ def ingest_types(
     recipe = recipe_for(model, Options(**options), existing(store, space, replace=replace))
     wanted = recipe.space(store, space, "type", contexts=contexts, seed=seed, text=_fingerprint(paths))
 
-    def plan_for(base: StoredSpace | None) -> TypePlan:
+    def plan_for(base: StoredSpace | None) -> tuple[TypePlan, int]:
+        """The words to encode, and how many are reused."""
         sound, damaged = _held(base)
         lacking = [word for word in dict.fromkeys([*asked, *damaged]) if word not in sound]
-        return TypePlan(lacking, draw_contexts(paths, lacking, contexts, seed) if lacking else None, recipe)
+        draw = draw_contexts(paths, lacking, contexts, seed) if lacking else None
+        return TypePlan(lacking, draw, recipe), len(sound.intersection(asked))
 
     if dry_run:
-        plan = plan_for(continued(store, wanted, replace=replace))
+        plan, _ = plan_for(continued(store, wanted, replace=replace))
         return planned(space, recipe, len(plan.words), {"to_encode": len(plan.words), "contexts": plan.contexts})
     with growing(store, wanted, replace=replace) as writer:
-        plan, reused = plan_for(writer.base), len(_held(writer.base)[0].intersection(asked))
+        plan, reused = plan_for(writer.base)
         announce(writer.folder, recipe, len(plan.words), "words", plan.contexts)
         tally = run_jobs(plan.next_job, plan.size, recipe, writer)
         if writer.is_empty:

@@ -72,10 +72,20 @@ def layers_text(layers: Sequence[int]) -> str:
     return f"layer{'s' * (len(layers) > 1)} {', '.join(map(str, layers))}"
 
 
+def _is_random(name: str) -> bool:
+    return name.partition(":")[0] == "random"
+
+
+def stored_names(space: str) -> list[str]:
+    """The stored spaces that a SPACE names, whether or not they exist."""
+    names = (term.partition("@")[0].strip() for term in space.split("+"))
+    return [name for name in names if not _is_random(name)]
+
+
 def _parts(snapshot: Snapshot, text: str, combine: Combine) -> list[Part]:
     """The alternatives that one term of a SPACE stands for."""
     name, at, layers = text.strip().partition("@")
-    if name.partition(":")[0] == "random":
+    if _is_random(name):
         match = re.fullmatch(r"random(?::(\d{1,9}))?", text.strip())
         if not match or not 0 < (dim := int(match[1] or RANDOM_DIM)) <= MOST_RANDOM_DIM:
             raise LexstoreError(f"write 'random', or 'random:768' with 1 to {MOST_RANDOM_DIM:,} dimensions.")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from .catalog import CATALOG, OWN_TABLES, Catalog, Kind, Store, exists, folder_of, identifier, sql_errors
+from .catalog import CATALOG, OWN_TABLES, Catalog, Kind, Store, folder_of, identifier, sql_errors
 from .chunks import delete_segments, sync
 from .errors import LexstoreError
 from .locks import COMMIT, locked
@@ -36,7 +36,7 @@ def claim(catalog: Catalog | None, kind: Kind, name: str, replace: bool) -> bool
 
 def check_name(store: Store, kind: Kind, name: str, replace: bool) -> None:
     """`claim`, ahead of long work whose commit would be refused."""
-    claim(Snapshot(store) if exists(store) else None, kind, name, replace)
+    claim(Snapshot.if_any(store), kind, name, replace)
 
 
 class Commit(Catalog):

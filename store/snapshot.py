@@ -7,7 +7,7 @@ import tempfile
 from copy import copy
 from functools import cached_property
 
-from .catalog import CATALOG, Catalog, Kind, Store, folder_of
+from .catalog import CATALOG, Catalog, Kind, Store, exists, folder_of
 from .chunks import Chunk
 from .errors import LexstoreError, nearest
 from .vectors import Space, StoredSpace
@@ -28,6 +28,11 @@ class Snapshot(Catalog):
             self._private = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
             file = shutil.copyfile(file, folder_of(self._private.name) / CATALOG)
         super().__init__(folder, file, read_only=True)
+
+    @classmethod
+    def if_any(cls, store: Store) -> "Snapshot | None":
+        """For a writer, whose first commit may be the one that creates the store."""
+        return cls(store) if exists(store) else None
 
     def twin(self) -> "Snapshot":
         """The same state on a connection of its own, for use while this one runs a query."""
@@ -67,6 +72,10 @@ class Snapshot(Catalog):
         if self.find_space(name, draft=True):
             raise LexstoreError(f"space '{name}' is unfinished. Run its ingest again to complete it.")
         raise LexstoreError(f"there is no space '{name}'. {nearest(name, self.names('space'))}")
+
+    def check_corpus(self, name: str) -> None:
+        if not self.find(name, "corpus"):
+            raise LexstoreError(f"there is no corpus '{name}'. {nearest(name, self.names('corpus'))}")
 
     def chunks(self, owner: str) -> list[Chunk]:
         """The chunks of a space or a map, oldest first."""

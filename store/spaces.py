@@ -33,9 +33,8 @@ def differences(old: Space, new: Space) -> str:
 def continued(store: Store, space: Space, *, replace: bool) -> StoredSpace | None:
     """The stored space or draft that an ingest of `space` would grow, if any. Refuses one that differs."""
     claim(None, "space", space.name, replace)
-    if not exists(store):
+    if not (snapshot := Snapshot.if_any(store)):
         return None
-    snapshot = Snapshot(store)
     draft = snapshot.find_space(space.name, draft=True)
     if replace:
         return draft if draft and draft.space == space else None
@@ -70,7 +69,7 @@ class SpaceWriter:
         self.lock = lock_of(space.name)
         self._owner = base.owner if base else os.urandom(8).hex()
         self._draft = draft
-        self._damaged = base.damaged_segments() if base else []
+        self.damaged = base.damaged_segments() if base else []
         self._pending: list[Segment] = []
         self._added = False
 
@@ -134,12 +133,12 @@ class SpaceWriter:
         if (keys := segment.keys) is None:
             return
         if self.space.kind == "type":
-            drop_words(commit, keys, self._damaged)
+            drop_words(commit, keys, self.damaged)
             return
         ids = ranges(keys["token_id"].to_numpy(), keys["length"].to_numpy())
         if len(commit.table('FROM "$new" ANTI JOIN tokens USING (token_id)', new=pa.table({"token_id": ids}))):
             raise LexstoreError(f"a corpus lost tokens while '{self.space.name}' was written. Run the command again.")
-        drop_tokens(commit, ids, self._damaged)
+        drop_tokens(commit, ids, self.damaged)
 
 
 @contextmanager
@@ -163,8 +162,7 @@ def writing(store: Store, space: Space, *, replace: bool) -> Iterator[SpaceWrite
     The name is checked on entry. A damaged space of the same making needs no `replace`.
     """
     with _exclusively(store, space.name) as folder:
-        if exists(folder):
-            snapshot = Snapshot(folder)
+        if snapshot := Snapshot.if_any(folder):
             old = snapshot.find_space(space.name)
             repair = old and changed(old.space, layers=space.layers, depth=space.depth) == space
             claim(snapshot, "space", space.name, replace or bool(old and repair and old.damaged_segments()))
@@ -184,7 +182,7 @@ def growing(store: Store, space: Space, *, replace: bool) -> Iterator[SpaceWrite
         base = continued(folder, space, replace=replace)
         taken = replace and exists(folder) and Snapshot(folder).find_space(space.name) is not None
         writer = SpaceWriter(folder, space, base, draft=base.draft if base else taken or space.kind == "type")
-        if base and (damaged := base.damaged_segments()):
-            log.warning("Rebuilding %d damaged segment(s) of '%s'", len(damaged), space.name)
+        if writer.damaged:
+            log.warning("Rebuilding %d damaged segment(s) of '%s'", len(writer.damaged), space.name)
         yield writer
         writer.commit(last=True)

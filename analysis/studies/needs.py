@@ -10,7 +10,7 @@ import pyarrow as pa
 from ...query.commands import encoding_command, model_options, program
 from ...query.connection import Connection
 from ...query.lookup import Lookup
-from ...query.selections import Selection, select_one
+from ...query.selections import Selection, select_one, stored_names
 from ...store.errors import LexstoreError
 from ...store.vectors import NOT_ENCODED, StoredSpace
 from .published import paper_name
@@ -59,8 +59,7 @@ class Needs:
         """The spaces that exist. `commands` would make one that does not, with `{}` for its name."""
         found = []
         for text in dict.fromkeys(spaces):
-            names = [term.partition("@")[0].strip() for term in text.split("+")]
-            lacking = [n for n in names if n.partition(":")[0] != "random" and not self._db.snapshot.find_space(n)]
+            lacking = [name for name in stored_names(text) if not self._db.snapshot.find_space(name)]
             for name in lacking:
                 ways = "\n    or ".join(f"{self._lexstore} {way.format(shlex.quote(name))}" for way in commands)
                 self._missing.append((f"the space '{name}'", ways))

@@ -12,6 +12,7 @@ from typing import Any, Literal, get_args
 
 from ...query.connection import Connection, one_snapshot, several
 from ...query.results import Result
+from ...query.selections import stored_names
 from ...store.errors import LexstoreError, check_choice
 from ...store.reporting import log
 from .exhibits import Figure, Heading
@@ -70,7 +71,7 @@ def _warnings_once() -> Iterator[list[str]]:
 
 
 def _record(db: Connection, paper: str, names: list[str], datasets: Sequence[str], seed: int) -> dict[str, Any]:
-    used = [term.partition("@")[0].strip() for name in names for term in name.split("+")]
+    used = [name for text in names for name in stored_names(text)]
     spaces = db.sql("FROM spaces WHERE list_contains(?, name)", [used]).to_arrow_table().to_pylist()
     return {
         "study": paper,

@@ -3,12 +3,12 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...query.connection import connect
 from ...query.results import Result
-from ...store.catalog import Catalog, Store, exists, identifier
+from ...store.catalog import Catalog, Store, identifier
 from ...store.commit import claim, committing
 from ...store.errors import LexstoreError, nearest
 from ...store.reporting import log
+from ...store.snapshot import Snapshot
 from ..readers.archives import find_members, fits, is_archive
 from .binder import BINDER
 from .dataset import Dataset, Load
@@ -54,11 +54,7 @@ def ingest_dataset(
     if name not in DATASETS:
         raise LexstoreError(f"there is no data set {name!r}. {nearest(name, DATASETS)}")
     dataset = DATASETS[name]
-    if exists(store):  # fail before a download, where that can be known
-        with connect(Path(store) if store else None) as db:
-            _check_names(db.snapshot, dataset, replace)
-    else:
-        _check_names(None, dataset, replace)
+    _check_names(Snapshot.if_any(store), dataset, replace)  # fail before a download, where that can be known
 
     paths = fetch(dataset) if path is None else [Path(path)]
     with TemporaryDirectory() as scratch:

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from ...query.commands import folder_record
 from ...query.selections import parse_layers
-from ...store.catalog import Store, exists, folder_of
+from ...store.catalog import Store, folder_of
 from ...store.chunks import checksum_of
 from ...store.errors import LexstoreError, check_choice, require
 from ...store.snapshot import Snapshot
@@ -88,9 +88,8 @@ def recipe_for(model: str | Path, options: Options, extends: StoredSpace | None 
 
 def existing(store: Store, space: str, *, replace: bool) -> StoredSpace | None:
     """The space or draft whose revision an ingest should keep to."""
-    if not exists(store):
+    if not (snapshot := Snapshot.if_any(store)):
         return None
-    snapshot = Snapshot(store)
     return (None if replace else snapshot.find_space(space)) or snapshot.find_space(space, draft=True)
 
 
