@@ -15,6 +15,11 @@ from lexstore.ingest.readers.vectors_fasttext import open_fasttext
 from lexstore.store.errors import LexstoreError
 
 
+def gzipped(content):
+    """Without a timestamp: parameters name their tests, and parallel workers must collect the same names."""
+    return gzip.compress(content, mtime=0)
+
+
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
     """The words and vectors of a file with this content, under a name that tells nothing."""
@@ -112,8 +117,8 @@ def test_the_last_fields_are_the_vector_and_the_rest_is_the_key(read, header):
         "café\t0,5\t-1\ndog\t2,5E-01\t3\n",
         "2\t2\t\r\ncafé\t0.5\t-1\r\ndog\t0.25\t3\r\n".encode("utf-16"),
         "2 2\ncafé 0.5 -1\ndog 0.25 3\n".encode("cp1252"),
-        gzip.compress("café 0.5 -1\ndog 0.25 3\n".encode()),
-        gzip.compress(binary([("café".encode(), [0.5, -1]), (b"dog", [0.25, 3])])),
+        gzipped("café 0.5 -1\ndog 0.25 3\n".encode()),
+        gzipped(binary([("café".encode(), [0.5, -1]), (b"dog", [0.25, 3])])),
     ],
 )
 def test_every_way_to_save_a_file_gives_the_same_vectors(read, content):
@@ -142,9 +147,9 @@ def test_every_way_to_save_a_file_gives_the_same_vectors(read, content):
         (binary([(b"a", [1, 2]), (b"b", [3, 4])])[:-3], "cut short or damaged after 1"),
         (binary([(b"a", [1, 2]), (b"b", [3, 4])], count=1), "goes on after them"),
         (binary([(b"a", [1, 2]), (b"b", [np.inf, 4])]), "'b' has a value that is not a finite"),
-        (gzip.compress(b"a 1 2\n" * 99)[:-9], "cut short"),
+        (gzipped(b"a 1 2\n" * 99)[:-9], "cut short"),
         (pickle.dumps({"a": [1.0]}), "pickle"),
-        (gzip.compress(pickle.dumps({"a": [1.0]}, protocol=2)), "pickle"),
+        (gzipped(pickle.dumps({"a": [1.0]}, protocol=2)), "pickle"),
         (b"PK\x03\x04...", "archive"),
     ],
     ids=lambda value: repr(value[:24]),
