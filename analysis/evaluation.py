@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..query.results import Result, column_named, with_columns
+from ..query.results import GROUP, Result, column_named, grouped, with_columns
 from ..query.selections import Selection, labels
 from ..store.reporting import progress
 from . import plots
@@ -104,11 +104,10 @@ class Evaluation:
     def _subsets(self, by: str | None) -> list[tuple[dict[str, Any], np.ndarray]]:
         """Each value of the column `by` as a cell, with its mask over the tested rows."""
         if by is None:
-            return [({}, np.ones(len(self._tested), bool))]
-        name, (values, codes) = column_named(self._table, by), column_codes(self._table, by)
+            return [({GROUP: None}, np.ones(len(self._tested), bool))]
+        values, codes = column_codes(self._table, by)
         codes = codes[self._tested]
-        cell = f"{name}_1" if name.lower() in (*METRICS, "space", "layer", "method", "rows", "feature") else name
-        return [({cell: values[code] if code >= 0 else None}, codes == code) for code in np.unique(codes)]
+        return [({GROUP: values[code] if code >= 0 else None}, codes == code) for code in np.unique(codes)]
 
     def summary(
         self,
@@ -139,7 +138,7 @@ class Evaluation:
                     }
                     row["p"] = sample.resampler.paired_p(gain)
                 rows.append(row)
-        result, column = Result.of(rows), next(iter(subsets[0][0]), None)
+        result, column = grouped(rows, by and column_named(self._table, by))
         return Result(result.table, lambda: plots.scores(result.rows(), metric, column))
 
     def features(self, runs: Iterator[Run] | list[Run], *, by: str | None = None) -> Result:
@@ -149,8 +148,8 @@ class Evaluation:
                 figures = run.scores.of_features(mask)
                 for i, name in enumerate(self.names):
                     rows.append(run.label | cell | {"feature": name} | {k: float(v[i]) for k, v in figures.items()})
-        result = Result.of(rows)
-        return Result(result.table, lambda: plots.feature_scores(result.rows(), list(subsets[0][0])))
+        result, column = grouped(rows, by and column_named(self._table, by))
+        return Result(result.table, lambda: plots.feature_scores(result.rows(), [column] if column else []))
 
     def items(self, runs: Iterator[Run] | list[Run], *, by: str | None = None) -> Result:
         """In the order of ROWS, with the fold that held each row out."""

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ..query.connection import Connection, Rows, one_snapshot, several
 from ..query.lookup import centre
-from ..query.results import Result, column_named, with_columns
+from ..query.results import GROUP, Result, column_named, grouped, with_columns
 from ..query.selections import Combine, Selection, labels, select
 from ..store.errors import LexstoreError
 from . import plots
@@ -53,7 +53,7 @@ def similarity(
         tables.append(with_columns(table, cells | {"cosine": pa.array(cosines, from_pandas=True)}))
         means.append((label, cosines))
 
-    def summary() -> Result:
+    def summary() -> tuple[Result, str | None]:
         found = []
         for code in np.unique(codes):
             resampler, cell = (
@@ -69,11 +69,14 @@ def similarity(
                     "ci_low": low,
                     "ci_high": high,
                 }
-                found.append(({column: cell} if column else {}) | label | figures)
-        return Result.of(found)
+                found.append({GROUP: cell} | label | figures)
+        return grouped(found, column or None)
 
-    shown = summary().table if by else pa.concat_tables(tables, promote_options="default")
-    return Result(shown, lambda: plots.scores(summary().rows(), "cosine", column or None))
+    def draw() -> object:
+        result, name = summary()
+        return plots.scores(result.rows(), "cosine", name)
+
+    return Result(summary()[0].table if by else pa.concat_tables(tables, promote_options="default"), draw)
 
 
 def _cosines(

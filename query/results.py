@@ -3,6 +3,7 @@
 import html
 import os
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from ..store.commit import committing
 from ..store.errors import LexstoreError, nearest
 
 SHOWN_ROWS = 40
+GROUP = "$group"
 
 
 class Result:
@@ -116,6 +118,20 @@ def table_of(rows: Iterable[Mapping[str, Any]]) -> pa.Table:
     return pa.table({name: _column(values) for name, values in columns.items()})
 
 
+def grouped(rows: list[dict[str, Any]], by: str | None) -> tuple[Result, str | None]:
+    """A result whose cells under `GROUP` become the column `by`, or `by_1` if it has such a column of its own."""
+    table = table_of(rows)
+    if by is None:
+        return Result(table.drop_columns(GROUP)), None
+    name = _free_name(table, by)
+    return Result(table.rename_columns({GROUP: name})), name
+
+
+def _free_name(table: pa.Table, name: str) -> str:
+    names = chain([name], (f"{name}_{i}" for i in count(1)))
+    return next(free for free in names if find_column(table, free) is None)
+
+
 def _column(values: list[Any]) -> pa.Array:
     undefined = any(isinstance(value, float) for value in values)
     return pa.array(values, pa.float64() if undefined else None, from_pandas=True)
@@ -138,7 +154,6 @@ def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
     """`table` and then `columns`. An old column of the same name stays, with `_1` after its name."""
     for name, values in columns.items():
         if (own := find_column(table, name)) is not None:
-            free = next(f"{own}_{i}" for i in range(1, 1 << 30) if not find_column(table, f"{own}_{i}"))
-            table = table.rename_columns({own: free})
+            table = table.rename_columns({own: _free_name(table, own)})
         table = table.append_column(name, values if isinstance(values, pa.Array) else pa.array(values))
     return table

@@ -198,3 +198,14 @@ def test_similarity_is_the_cosine_of_two_keys(rated):
     groups = similarity(db, "s", rows, key=key, by="kind", map=fitted)
     np.testing.assert_allclose(groups["cosine"], cosines.reshape(40, 3).mean(0), atol=1e-6)
     assert (groups["ci_low"] < groups["cosine"]).all()
+
+
+def test_a_by_column_never_overwrites_a_column_of_the_result(rated):
+    db, rows = rated[0], "SELECT *, kind AS components, kind AS rho, kind AS layer, 'w000' AS other FROM rated"
+    for name, own, result in (
+        ("components", 2, map_features(db, "s", targets=rows, components=2, by="components")),
+        ("layer", 0, similarity(db, "s", rows, key=["word", "other"], by="layer")),
+    ):
+        assert (result[name].tolist(), result[f"{name}_1"].tolist()) == ([own] * 3, ["a", "b", "c"])
+    features = map_features(db, "s", targets=rows, components=2, by="rho", show="features")
+    assert set(features["rho_1"]) == {"a", "b", "c"}
