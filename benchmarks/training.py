@@ -11,11 +11,11 @@ from tempfile import TemporaryFile
 import numpy as np
 from gensim.models import FastText, Word2Vec
 
-from lexstore.ingest.train import ingest_train
 from lexstore.ingest.training.corpus import WindowCorpus
 from lexstore.ingest.training.gensim_models import BUCKETS_PER_WORD
 from lexstore.ingest.training.settings import Training
 from lexstore.ingest.training.sgns import train_sgns
+from lexstore.ingest.training.train import ingest_train
 from lexstore.query.connection import connect
 
 from .harness import Figure, data, race, timed

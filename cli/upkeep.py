@@ -61,7 +61,7 @@ def rm(store: Path | None, leftovers: bool, yes: bool, name: str | None = None, 
     Example:
       lexstore rm bert --yes
     """
-    from ..ingest.removal import doomed
+    from ..ingest.upkeep.removal import doomed
 
     if leftovers == (name is not None):
         raise click.UsageError("Give either NAME or --leftovers.")

@@ -7,32 +7,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .copying import copy as copy
-    from .corpus import ingest_corpus as ingest_corpus
     from .datasets.loading import ingest_dataset as ingest_dataset
-    from .removal import rm as rm
-    from .removal import rm_leftovers as rm_leftovers
-    from .tables import ingest_table as ingest_table
-    from .tables import ingest_view as ingest_view
-    from .tokens import ingest_tokens as ingest_tokens
-    from .train import ingest_train as ingest_train
-    from .vectors import ingest_vectors as ingest_vectors
-    from .verification import verify as verify
-    from .word_types import ingest_types as ingest_types
+    from .encoding.tokens import ingest_tokens as ingest_tokens
+    from .encoding.word_types import ingest_types as ingest_types
+    from .imported.vectors import ingest_vectors as ingest_vectors
+    from .text.corpora import ingest_corpus as ingest_corpus
+    from .text.tables import ingest_table as ingest_table
+    from .text.tables import ingest_view as ingest_view
+    from .training.train import ingest_train as ingest_train
+    from .upkeep.copying import copy as copy
+    from .upkeep.removal import rm as rm
+    from .upkeep.removal import rm_leftovers as rm_leftovers
+    from .upkeep.verification import verify as verify
 
 _MODULES = {
-    "copy": "copying",
-    "ingest_corpus": "corpus",
+    "copy": "upkeep.copying",
+    "ingest_corpus": "text.corpora",
     "ingest_dataset": "datasets.loading",
-    "ingest_table": "tables",
-    "ingest_tokens": "tokens",
-    "ingest_train": "train",
-    "ingest_types": "word_types",
-    "ingest_vectors": "vectors",
-    "ingest_view": "tables",
-    "rm": "removal",
-    "rm_leftovers": "removal",
-    "verify": "verification",
+    "ingest_table": "text.tables",
+    "ingest_tokens": "encoding.tokens",
+    "ingest_train": "training.train",
+    "ingest_types": "encoding.word_types",
+    "ingest_vectors": "imported.vectors",
+    "ingest_view": "text.tables",
+    "rm": "upkeep.removal",
+    "rm_leftovers": "upkeep.removal",
+    "verify": "upkeep.verification",
 }
 __all__ = list(_MODULES)  # pyright: ignore[reportUnsupportedDunderAll]
 

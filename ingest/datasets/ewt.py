@@ -2,8 +2,8 @@
 
 from ...store.catalog import Catalog
 from ...store.errors import LexstoreError
-from ..corpora import add_corpus
 from ..readers.conllu import read_conllu
+from ..text.numbering import add_corpus
 from .dataset import Dataset, Load, on_github
 
 CHECKSUMS = {

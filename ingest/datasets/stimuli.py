@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from ..readers.tables import read_table
-from ..targets import Positions, SentenceRows
+from ..text.targets import Positions, SentenceRows
 from .dataset import Dataset, Load, on_github
 
 SPLITS = ("train", "test")

@@ -16,9 +16,9 @@ from distributed import Client, KilledWorker, LocalCluster, as_completed, get_wo
 from ...store.errors import LexstoreError
 from ...store.reporting import Advance, log
 from ...store.spaces import SpaceWriter
+from .job_runner import FIRST_SIZE, NextJob, Outcome, Pace, perform
 from .jobs import Job
 from .recipe import Recipe
-from .running import FIRST_SIZE, NextJob, Outcome, Pace, perform
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 15

@@ -13,9 +13,9 @@ from ...store.reporting import log
 from .alignment import Passage
 from .batching import Batch, Windows
 from .devices import TUNINGS, Placement, device_named, send
-from .elmo_files import is_elmo
-from .hub import hub_errors
-from .networks import ElmoNetwork, TransformerNetwork
+from .models.elmo_files import is_elmo
+from .models.hub import hub_errors
+from .models.networks import ElmoNetwork, TransformerNetwork
 from .recipe import Dtype, Recipe
 
 LEAST_COSINE = 0.9999  # with float32, for a faster precision to be taken

@@ -12,8 +12,8 @@ from ...store.chunks import checksum_of
 from ...store.errors import LexstoreError, check_choice, require
 from ...store.snapshot import Snapshot
 from ...store.vectors import Space, StoredSpace
-from .elmo_files import elmo_files, is_elmo
-from .hub import hub_errors, pinned_revision, shape_of
+from .models.elmo_files import elmo_files, is_elmo
+from .models.hub import hub_errors, pinned_revision, shape_of
 
 Pool = Literal["mean", "first", "last", "max"]
 Precision = Literal["auto", "float32", "float16", "bfloat16"]

@@ -17,12 +17,12 @@ import transformers.models.bert.modeling_bert  # noqa: F401
 import lexstore.analysis
 import lexstore.ingest.encoding.encoder
 from lexstore.cli.main import main
-from lexstore.ingest.encoding import running
+from lexstore.ingest.encoding import job_runner
 
 for name in lexstore.ingest.__all__:
     getattr(lexstore.ingest, name)
-running.FIRST_SIZE["cpu"] = running.LARGEST_SIZE = 1_500  # so that a small job has several segments
-running.SECONDS_BETWEEN_COMMITS = 0
+job_runner.FIRST_SIZE["cpu"] = job_runner.LARGEST_SIZE = 1_500  # so that a small job has several segments
+job_runner.SECONDS_BETWEEN_COMMITS = 0
 
 
 def command(arguments, file_limit, errors, ready):

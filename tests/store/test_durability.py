@@ -15,7 +15,7 @@ import pytest
 from lexstore.analysis import load_map
 from lexstore.cli.demo import SAMPLE
 from lexstore.ingest import copy, ingest_tokens, ingest_types, ingest_vectors, rm, rm_leftovers, verify
-from lexstore.ingest.encoding import running
+from lexstore.ingest.encoding import job_runner
 from lexstore.query import connect, get, ls, sql
 from lexstore.query.connection import one_snapshot
 from lexstore.store import LexstoreError
@@ -130,20 +130,20 @@ def test_an_interrupted_command_leaves_a_sound_store_and_its_rerun_finishes(
 
 @pytest.fixture
 def small_segments(monkeypatch):
-    monkeypatch.setitem(running.FIRST_SIZE, "cpu", 1_500)
-    monkeypatch.setattr(running, "LARGEST_SIZE", 1_500)
+    monkeypatch.setitem(job_runner.FIRST_SIZE, "cpu", 1_500)
+    monkeypatch.setattr(job_runner, "LARGEST_SIZE", 1_500)
 
 
 def interrupt_after(monkeypatch, jobs):
-    perform, left = running.perform, iter(range(jobs))
+    perform, left = job_runner.perform, iter(range(jobs))
 
     def performing(*arguments):
         if next(left, None) is None:
-            monkeypatch.setattr(running, "perform", perform)
+            monkeypatch.setattr(job_runner, "perform", perform)
             raise KeyboardInterrupt
         return perform(*arguments)
 
-    monkeypatch.setattr(running, "perform", performing)
+    monkeypatch.setattr(job_runner, "perform", performing)
 
 
 def test_a_rerun_encodes_only_what_was_not_finished(db, tiny_bert, small_segments, monkeypatch):
@@ -172,11 +172,11 @@ def test_an_unfinished_type_space_is_hidden_listed_and_resumed(db, inputs, tiny_
 
 
 def test_pace_keeps_a_segment_to_its_seconds():
-    pace = running.Pace(4_000)
+    pace = job_runner.Pace(4_000)
     for rate in (50_000, 50_000, 50_000, 300):
-        pace.observe(running.Outcome(None, pace.size, pace.size / rate, 0, 0, 0, None, None))
-        assert pace.size <= rate * running.SEGMENT_SECONDS
-    assert pace.size == 300 * running.SEGMENT_SECONDS
+        pace.observe(job_runner.Outcome(None, pace.size, pace.size / rate, 0, 0, 0, None, None))
+        assert pace.size <= rate * job_runner.SEGMENT_SECONDS
+    assert pace.size == 300 * job_runner.SEGMENT_SECONDS
 
 
 def test_leftovers_are_listed_and_removed_but_not_while_their_run_lives(db):

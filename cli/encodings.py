@@ -1,0 +1,61 @@
+"""The ingests that run a language model."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .. import ingest as api
+from .commands import FILE, Several, choice, command, options, seed_option
+
+contexts_option = click.option("--contexts", type=int, metavar="N", help="Sentences to draw for each word. [1000]")
+encoding_options = options(
+    click.option("--layers", metavar="LAYERS", help="Which to keep: all, -1 or 0,6,9..12. [all]"),
+    click.option("--pool", type=choice("mean", "first", "last", "max"), help="How pieces make a word. [mean]"),
+    click.option("--revision", help="A branch, tag or commit of a model on the hub."),
+    click.option("--no-bos", is_flag=True, help="Give a causal model no start token."),
+    click.option("--device", help="cpu, mps, cuda, cuda:1, or several: cuda:0,cuda:1. [the best there is]"),
+    click.option("--cluster", metavar="ADDRESS", help="Encode on the workers of this Dask scheduler."),
+    click.option("--precision", type=choice("auto", "float32", "float16", "bfloat16"), help="To compute in. [auto]"),
+    click.option("--dtype", type=choice("float16", "float32"), help="To store in. [float16]"),
+    click.option("--trust-remote-code", is_flag=True, help="Run code that comes with the model."),
+    click.option("--dry-run", is_flag=True, help="Print the plan, and write nothing."),
+)
+
+
+@command("tokens", replaces=True)
+@click.argument("space")
+@click.option("--model", required=True, help="A Hugging Face name, a model's folder, or ELMo's folder.")
+@click.option("--corpus", cls=Several, metavar="NAME...", help="Encode every token of these corpora.")
+@click.option("--rows", metavar="ROWS", help="Encode the tokens that these rows name.")
+@click.option("--key", cls=Several, metavar="COL...", help="The columns of ROWS with token ids. [token_id]")
+@encoding_options
+def tokens(store: Path | None, **arguments: Any) -> Any:
+    """Encode tokens in their sentences. Run it again to add more, or to resume.
+
+    \b
+    Example:
+      lexstore ingest tokens bert --model google-bert/bert-large-uncased --corpus ewt
+    """
+    return api.ingest_tokens(store, **arguments)
+
+
+@command("types", replaces=True)
+@click.argument("space")
+@click.argument("files", type=FILE, nargs=-1)
+@click.option("--model", help="A Hugging Face name, a model's folder, or ELMo's folder.")
+@click.option("--words", metavar="ROWS", help="The words or phrases to encode.")
+@contexts_option
+@seed_option
+@click.option("--from", "from_space", metavar="TOKEN_SPACE", help="Average stored vectors, with no model.")
+@click.option("--rows", metavar="ROWS", help="For --from: rows with word and token_id.")
+@encoding_options
+def types(store: Path | None, **arguments: Any) -> Any:
+    """Make a vector for each word: its mean over contexts drawn from FILES, or over stored tokens.
+
+    \b
+    Examples:
+      lexstore ingest types bert_words --model google-bert/bert-large-uncased --words binder wiki/*.gz
+      lexstore ingest types lemmas --from bert --rows "SELECT lemma AS word, token_id FROM tokens"
+    """
+    return api.ingest_types(store, **arguments)

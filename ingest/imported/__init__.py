@@ -1,0 +1,1 @@
+"""Vectors that other tools made."""

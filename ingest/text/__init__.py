@@ -1,0 +1,1 @@
+"""Corpora, tables and views, and the target words that tie a table to a corpus."""

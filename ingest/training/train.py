@@ -1,0 +1,57 @@
+"""Train a static model on a corpus, and store it as a type space."""
+
+import os
+import time
+from dataclasses import asdict
+from dataclasses import replace as changed
+from importlib.metadata import version
+
+import xxhash
+
+from ...query.results import Result
+from ...store.catalog import Store
+from ...store.spaces import writing
+from ...store.vectors import Space
+from ..readers.running_text import Files, paths_of
+from .models import library, train
+from .settings import EPOCHS, Training
+
+
+def ingest_train(
+    store: Store,
+    space: str,
+    files: Files,
+    *,
+    method: str,
+    context: str = "w2",
+    dim: int = 300,
+    min_count: int = 100,
+    epochs: int | None = None,
+    subsample: float = 1e-4,
+    seed: int = 0,
+    threads: int | None = None,
+    replace: bool = False,
+) -> Result:
+    """Train `ppmi`, `sgns`, `glove` or `fasttext` on plain text, WikiExtractor's output or CoNLL-U.
+
+    `context` is a window of two words (`w2`), or for `ppmi` and `sgns` on CoNLL-U the words linked by a
+    dependency, without (`synf`) or with (`synt`) its relation. `epochs` is 25 for `glove`, and otherwise 5.
+    Only `ppmi`, or one thread, repeats a run exactly. The result has the `rows` stored, and in `tokens`
+    how often those words occur.
+    """
+    start, paths = time.perf_counter(), paths_of(files)
+    epochs = EPOCHS.get(method, 1) if epochs is None else epochs
+    threads = (os.cpu_count() or 1) if threads is None else threads
+    settings = Training(method, context, dim, min_count, epochs, subsample, seed, threads)
+    recorded = asdict(settings) | {"files": [path.name for path in paths]}
+    made_with = {"threads": recorded.pop("threads")}
+    described = Space(space, "type", f"{method}.{context}", settings=recorded)
+    with writing(store, described, replace=replace) as writer:
+        trained = train(paths, settings)
+        # Each run has axes of its own, so a map fitted on one must refuse the vectors of another.
+        revision = xxhash.xxh3_128_hexdigest(trained.vectors.data)
+        made_with[library(settings)] = version(library(settings))
+        writer.space = changed(described, revision=revision, made_with=made_with)
+        writer.add_words(trained.words, {0: trained.vectors}, trained.counts)
+    sizes = {"rows": len(trained.words), "dim": dim, "tokens": int(trained.counts.sum())}
+    return Result.of([{"space": space, "model": described.model, **sizes, "seconds": time.perf_counter() - start}])

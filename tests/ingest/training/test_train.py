@@ -1,0 +1,46 @@
+import json
+
+import numpy as np
+import pytest
+
+from lexstore.ingest.training.models import train
+from lexstore.ingest.training.settings import Training
+from lexstore.ingest.training.train import ingest_train
+from lexstore.query.connection import connect
+from lexstore.store.errors import LexstoreError
+
+SMALL = {"method": "ppmi", "dim": 3, "min_count": 2, "subsample": 0}
+
+
+@pytest.fixture
+def text(tmp_path):
+    (tmp_path / "pets.txt").write_text("The dog chased the cat. A cat bit the dog twice. A dog bit a man.\n" * 2)
+    return tmp_path / "pets.txt"
+
+
+def test_the_space_holds_the_trained_vectors_and_how_they_were_made(tmp_path, text):
+    result = ingest_train(tmp_path / "s.lex", "pets", text, **SMALL).rows()[0]
+    assert (result["rows"], result["tokens"]) == (8, 32)
+    db, trained = connect(tmp_path / "s.lex"), train(text, Training(epochs=1, **SMALL))
+    np.testing.assert_array_equal(db.vectors("pets", trained.words), trained.vectors)
+    [(model, settings)] = db.sql("SELECT model, settings FROM spaces").fetchall()
+    assert model == "ppmi.w2"
+    assert json.loads(settings).items() >= (SMALL | {"files": ["pets.txt"]}).items()
+
+
+def test_a_taken_name_is_refused_before_training_and_a_failure_keeps_the_old_space(tmp_path, text):
+    store = tmp_path / "s.lex"
+    ingest_train(store, "pets", [text], **SMALL)
+    hopeless = SMALL | {"min_count": 1000}
+    with pytest.raises(LexstoreError, match="--replace"):
+        ingest_train(store, "pets", [text], **hopeless)
+    with pytest.raises(LexstoreError, match="--min-count"):
+        ingest_train(store, "pets", [text], **hopeless, replace=True)
+    assert connect(store).vectors("pets", ["dog"]).shape == (1, 3)
+
+
+def test_other_vectors_have_another_revision(tmp_path, text):
+    ingest_train(tmp_path / "s.lex", "first", [text], **SMALL)
+    text.write_text(text.read_text() + "The man chased a dog.")
+    ingest_train(tmp_path / "s.lex", "second", [text], **SMALL)
+    assert connect(tmp_path / "s.lex").sql("SELECT count(DISTINCT revision) FROM spaces").fetchall() == [(2,)]
