@@ -3,10 +3,10 @@
 from .decoding import contrast, decode
 from .explaining import explain, explanation
 from .mapping import evaluate, fit_map, map_features
-from .maps import FeatureMap, load_map
+from .maps.fitted import FeatureMap, load_map
 from .probing import probe
 from .similarities import similarity
-from .studies.running import study
+from .studying import study
 
 __all__ = [
     "FeatureMap",

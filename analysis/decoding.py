@@ -11,10 +11,10 @@ from ..query.results import Result, column_named, with_columns
 from ..query.selections import Combine, Selection, select_one
 from ..store.errors import LexstoreError, listing, nearest
 from ..store.reporting import log
-from . import plots
-from .maps import FeatureMap, load_map
-from .samples import Population, column_codes
-from .statistics import bonferroni, rank_test
+from .figures import plots
+from .inference.statistics import bonferroni, rank_test
+from .maps.fitted import FeatureMap, load_map
+from .sampling.samples import Population, column_codes
 
 MOST_GROUPS = 200
 

@@ -14,14 +14,14 @@ from ..query.results import Result
 from ..query.selections import Combine
 from ..store.errors import LexstoreError, check_choice, nearest
 from ..store.reporting import log, progress
-from . import plots
 from .decoding import applied
-from .maps import FeatureMap
+from .figures import plots
+from .inference.statistics import bonferroni, rank_test, spearman_test
+from .maps.fitted import FeatureMap
 from .probing import accuracy_of, item_table
-from .samples import Cv
+from .sampling.samples import Cv
+from .sampling.tasks import Task, tasks_of
 from .solvers import logistic
-from .statistics import bonferroni, rank_test, spearman_test
-from .tasks import Task, tasks_of
 
 Show = Literal["tasks", "items", "tests"]
 Rank = Literal["pattern", "weight"]

@@ -9,11 +9,11 @@ from ..query.results import Result, column_named
 from ..query.selections import Combine, select, select_one
 from ..store.commit import claim
 from ..store.errors import LexstoreError, check_choice
-from .evaluation import Evaluation, Features, Targets
-from .maps import FeatureMap
-from .regressors import Components, Method, Reduce, Regressor
-from .samples import Cv, Population
-from .scores import METRICS
+from .maps.evaluation import Evaluation, Features, Targets
+from .maps.fitted import FeatureMap
+from .maps.scores import METRICS
+from .sampling.samples import Cv, Population
+from .solvers.regressors import Components, Method, Reduce, Regressor
 
 Show = Literal["summary", "features", "items"]
 

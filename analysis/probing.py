@@ -12,10 +12,10 @@ from ..query.results import Result, with_columns
 from ..query.selections import Combine, labels, select
 from ..store.errors import check_choice
 from ..store.reporting import progress
-from . import plots
-from .samples import Cv, Population
+from .figures import plots
+from .sampling.samples import Cv, Population
+from .sampling.tasks import Task, tasks_of
 from .solvers import logistic
-from .tasks import Task, tasks_of
 
 Show = Literal["summary", "items"]
 

@@ -10,11 +10,11 @@ from ..query.lookup import centre
 from ..query.results import GROUP, Result, column_named, grouped, with_columns
 from ..query.selections import Combine, Selection, labels, select
 from ..store.errors import LexstoreError
-from . import plots
-from .maps import FeatureMap, load_map
-from .samples import Population, column_codes
+from .figures import plots
+from .inference.statistics import Resampler
+from .maps.fitted import FeatureMap, load_map
+from .sampling.samples import Population, column_codes
 from .solvers.metrics import defined_mean
-from .statistics import Resampler
 
 BLOCK_ROWS = 32_768
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lexstore.analysis.features import feature_matrix
+from lexstore.analysis.sampling.features import feature_matrix
 from lexstore.analysis.studies.proietti import IN_LEMMA_ORDER
 from lexstore.ingest import ingest_corpus, ingest_dataset, ingest_tokens, ingest_vectors
 from lexstore.query import connect

@@ -16,10 +16,10 @@ from sklearn.model_selection import LeaveOneOut, PredefinedSplit, cross_val_pred
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from lexstore.analysis.features import feature_matrix, feature_names
+from lexstore.analysis.sampling.features import feature_matrix, feature_names
 from lexstore.analysis.studies import chersoni, proietti
 from lexstore.analysis.studies.chersoni_probes import word_tasks
-from lexstore.analysis.studies.exhibits import Table
+from lexstore.analysis.studies.report_items import Table
 from lexstore.query import Result
 
 from .harness import Figure, race, timed

@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from ...query.connection import Connection
 from ...query.results import Result
-from .. import plots
+from ..figures import plots
 from ..mapping import evaluate, map_features
 from ..probing import probe
 from . import chersoni_probes, published
 from .chersoni_probes import CONTEXT_TASKS, WORD_TABLES, Model, word_tasks
-from .exhibits import Exhibit, Figure, Heading, Table, heat_map, narrowed, pivot
-from .needs import Needs, Subject, shared_rows
+from .prerequisites import Needs, Subject, shared_rows
+from .report_items import Exhibit, Figure, Heading, Table, heat_map, narrowed, pivot
 
 TITLE = "Binder features in word embeddings"
 CITATION = (

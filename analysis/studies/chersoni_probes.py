@@ -11,12 +11,12 @@ from ...query.connection import Connection
 from ...query.results import Result
 from ...store.errors import LexstoreError, listing
 from ...store.reporting import log
-from .. import charts
 from ..explaining import Explanation, Rank, explanation
+from ..figures import charts
 from ..mapping import fit_map
 from . import published
-from .exhibits import Exhibit, Figure, Heading, Table
-from .needs import Subject, shared_rows
+from .prerequisites import Subject, shared_rows
+from .report_items import Exhibit, Figure, Heading, Table
 
 WORD_TABLES = {
     "binder": "binder",

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from ...query.connection import Connection
 from ...query.results import Result
-from .. import charts, plots
 from ..decoding import contrast, decode
+from ..figures import charts, plots
 from ..mapping import evaluate, fit_map, map_features
 from . import published
-from .exhibits import Exhibit, Figure, Heading, Table, heat_map, narrowed, pivot
-from .needs import Needs, Subject, shared_rows
+from .prerequisites import Needs, Subject, shared_rows
+from .report_items import Exhibit, Figure, Heading, Table, heat_map, narrowed, pivot
 
 TITLE = "Proto-role properties in verb embeddings"
 CITATION = (

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ...query.display import cell_text
 from ...query.exports import replacing, write_figure
-from .exhibits import Exhibit, Figure, Heading, Table
+from .report_items import Exhibit, Figure, Heading, Table
 
 LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}

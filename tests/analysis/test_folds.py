@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
-from lexstore.analysis import folds, map_features, probe
+from lexstore.analysis import map_features, probe
+from lexstore.analysis.sampling import folds
 from lexstore.query import connect
 
 

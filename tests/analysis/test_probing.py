@@ -8,8 +8,8 @@ from sklearn.preprocessing import StandardScaler
 
 from lexstore.analysis import explain, explanation, fit_map, probe
 from lexstore.analysis.explaining import overlap_precision
+from lexstore.analysis.inference.statistics import Resampler
 from lexstore.analysis.probing import control_labels
-from lexstore.analysis.statistics import Resampler
 from lexstore.store import LexstoreError
 
 FOLD = np.arange(120) % 4

@@ -11,7 +11,7 @@ import pytest
 
 from lexstore.analysis import study
 from lexstore.analysis.studies import chersoni, proietti
-from lexstore.analysis.studies.exhibits import Table
+from lexstore.analysis.studies.report_items import Table
 from lexstore.ingest import ingest_dataset, ingest_tokens, ingest_types, ingest_vectors
 from lexstore.query import connect
 from lexstore.store import LexstoreError

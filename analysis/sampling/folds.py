@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from ..store.errors import LexstoreError
+from ...store.errors import LexstoreError
 
 # The most rows that each method leaves out one at a time. Folds times rows may be the square of that.
 LOO_ROWS = {"pls": 5_000, "probe": 5_000, "ridge": 2_000, "kernel": 1_000, "mlp": 1_000}

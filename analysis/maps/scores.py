@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .solvers import metrics
-from .solvers.metrics import defined_mean
+from ..solvers import metrics
+from ..solvers.metrics import defined_mean
 
 METRICS = (
     *("mse", "explained_variance", "top1", "top5", "top10"),

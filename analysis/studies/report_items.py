@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...query.results import Result
-from .. import charts
+from ..figures import charts
 
 
 @dataclass(frozen=True)

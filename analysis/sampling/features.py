@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pyarrow as pa
 
-from ..query.results import find_column
-from ..store.errors import LexstoreError, listing, nearest
-from ..store.reporting import log
+from ...query.results import find_column
+from ...store.errors import LexstoreError, listing, nearest
+from ...store.reporting import log
 
 NEVER_FEATURES = {"position", "start_char", "end_char", "sentence_number", "fold", "item"}
 

@@ -10,13 +10,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from ...query.connection import Connection, one_snapshot, several
-from ...query.results import Result
-from ...query.selections import stored_names
-from ...store.errors import LexstoreError, check_choice
-from ...store.reporting import log
-from .exhibits import Figure, Heading
-from .report import write_report
+from ..query.connection import Connection, one_snapshot, several
+from ..query.results import Result
+from ..query.selections import stored_names
+from ..store.errors import LexstoreError, check_choice
+from ..store.reporting import log
+from .studies.report import write_report
+from .studies.report_items import Figure, Heading
 
 Paper = Literal["proietti", "chersoni"]
 LIBRARIES = ("lexstore", "duckdb", "numpy", "scipy")
@@ -29,7 +29,7 @@ def study(db: Connection, paper: Paper, spaces: str | Sequence[str], *, folder: 
     It needs no model. If data sets or vectors are missing, the error names them all, with their commands.
     """
     check_choice("paper", paper, get_args(Paper))
-    folder, names, program = Path(folder), several(spaces), import_module(f".{paper}", __package__)
+    folder, names, program = Path(folder), several(spaces), import_module(f".studies.{paper}", __package__)
     if not names:
         raise LexstoreError("name at least one space.")
     subjects = program.prepare(db, names)

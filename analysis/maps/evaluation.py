@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..query.results import GROUP, Result, column_named, grouped, with_columns
-from ..query.selections import Selection, labels
-from ..store.reporting import progress
-from . import plots
-from .features import feature_matrix, feature_names
-from .maps import FeatureMap
-from .regressors import Regressor
-from .samples import Population, Sample, column_codes
+from ...query.results import GROUP, Result, column_named, grouped, with_columns
+from ...query.selections import Selection, labels
+from ...store.reporting import progress
+from ..figures import plots
+from ..sampling.features import feature_matrix, feature_names
+from ..sampling.samples import Population, Sample, column_codes
+from ..solvers import sparse_pca
+from ..solvers.metrics import defined_mean, training_means
+from ..solvers.regressors import Regressor
+from .fitted import FeatureMap
 from .scores import METRICS, SPARSE_METRICS, Scores
-from .solvers import sparse_pca
-from .solvers.metrics import defined_mean, training_means
 
 Features = str | Sequence[str] | None
 

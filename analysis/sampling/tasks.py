@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..query.results import find_column
-from ..store.errors import LexstoreError, listing
+from ...query.results import find_column
+from ...store.errors import LexstoreError, listing
 from .folds import check_size
 from .samples import Cv, Population, Sample, column_codes
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..query.connection import Connection, one_snapshot
-from ..query.selections import Selection
-from ..store.catalog import Store
-from ..store.commit import committing
-from ..store.errors import LexstoreError
-from ..store.maps import put_map, read_map
-from .solvers.models import Kernel, Linear, Model, Network
+from ...query.connection import Connection, one_snapshot
+from ...query.selections import Selection
+from ...store.catalog import Store
+from ...store.commit import committing
+from ...store.errors import LexstoreError
+from ...store.maps import put_map, read_map
+from ..solvers.models import Kernel, Linear, Model, Network
 
 MODELS: dict[str, type[Model]] = {"pls": Linear, "ridge": Linear, "kernel": Kernel, "mlp": Network}
 

@@ -8,10 +8,10 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from ..store.errors import LexstoreError, check_choice
-from .folds import check_size
-from .solvers import pls, sparse_pca
-from .solvers.models import Model
+from ...store.errors import LexstoreError, check_choice
+from ..sampling.folds import check_size
+from . import pls, sparse_pca
+from .models import Model
 
 Method = Literal["pls", "ridge", "kernel", "mlp"]
 Reduce = Literal["sparse-pca"] | None
@@ -46,7 +46,7 @@ class Regressor:
 
     @property
     def _solver(self) -> Any:
-        return import_module(f".solvers.{self.method}", __package__)
+        return import_module(f".{self.method}", __package__)
 
     def cross_validate(self, x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """Held-out predictions of (rows, features), as (variants, rows, features)."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..store.reporting import log
+from ...store.reporting import log
 from . import charts
 from .charts import Point, boxes
 

@@ -9,15 +9,15 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 
-from ..query.connection import Connection, Rows
-from ..query.keys import Key, Keys, token_column
-from ..query.lookup import Lookup
-from ..query.results import column_named, find_column
-from ..query.selections import Selection
-from ..store.errors import LexstoreError, nearest
-from ..store.reporting import log
+from ...query.connection import Connection, Rows
+from ...query.keys import Key, Keys, token_column
+from ...query.lookup import Lookup
+from ...query.results import column_named, find_column
+from ...query.selections import Selection
+from ...store.errors import LexstoreError, nearest
+from ...store.reporting import log
+from ..inference.statistics import Resampler
 from . import folds
-from .statistics import Resampler
 
 Cv = int | float | str | None
 DEFAULT_FOLDS = 10

@@ -1,0 +1,1 @@
+"""Which picture a result gets, and how it is drawn."""

@@ -1,0 +1,1 @@
+"""Maps from vectors to features: fitted ones, held-out predictions, and their scores."""
