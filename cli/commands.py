@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any
 
 import click
 
+from ..store.actions import acting, shareable
 from ..store.reporting import log
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -101,8 +103,9 @@ def command(
             store = store_of(store)
             _skip_pandas()
             _check_outlets(store, replace, vectors, **outlets)
-            result = function(store, **given(arguments), **{"replace": replace} if replaces else {})
-            _emit(result, store, format, replace, **outlets)
+            with acting(_command_line()):
+                result = function(store, **given(arguments), **{"replace": replace} if replaces else {})
+                _emit(result, store, format, replace, **outlets)
             return result
 
         own, run.__click_params__ = getattr(function, "__click_params__", []), []  # pyright: ignore
@@ -110,6 +113,23 @@ def command(
         return click.command(name, cls=Command)(run)
 
     return decorate
+
+
+def _command_line() -> str:
+    """The running command, with the arguments and options that the user gave, but for the store."""
+    context = click.get_current_context()
+    words = ["lexstore", *context.command_path.removeprefix(context.find_root().command_path).split()]
+    for parameter in context.command.params:
+        name = parameter.name or ""
+        if name == "store" or context.get_parameter_source(name) != click.core.ParameterSource.COMMANDLINE:
+            continue
+        value = context.params[name]
+        for each in value if isinstance(value, tuple) else [value]:
+            if isinstance(parameter, click.Option):
+                words.append(parameter.opts[-1])
+            if not isinstance(each, bool):
+                words.append(shareable(each))
+    return shlex.join(words)
 
 
 class _NoPandas:

@@ -11,6 +11,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from ..store.actions import recorded
 from ..store.catalog import Store, folder_of, identifier, sql_errors
 from ..store.chunks import DamagedChunkError
 from ..store.errors import LexstoreError, nearest
@@ -30,9 +31,12 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def one_snapshot(
-    function: Callable[Concatenate[Connection, P], T],
-) -> Callable[Concatenate[Connection, P], T]:
+def one_snapshot(function: Callable[Concatenate[Connection, P], T]) -> Callable[Concatenate[Connection, P], T]:
+    """Make a public function of a connection: it sees one state of the store, and its results remember the call."""
+    return recorded(_pinning(function))
+
+
+def _pinning(function: Callable[Concatenate[Connection, P], T]) -> Callable[Concatenate[Connection, P], T]:
     """Run a function on the newest state of the store, and on that state alone.
 
     If a commit removes a file from under it, it starts again on the state that the commit left.
@@ -93,7 +97,7 @@ class Connection:
     def close(self) -> None:
         self._snapshot.duck.close()
 
-    @one_snapshot
+    @_pinning
     def sql(self, query: str, params: object = None) -> duckdb.DuckDBPyRelation:
         """One query as a DuckDB relation: `.fetchall()`, `.df()`, `.pl()`, `.arrow()`.
 
@@ -107,7 +111,7 @@ class Connection:
         relation.columns  # noqa: B018 - binds the query, so that a mistake shows here
         return relation
 
-    @one_snapshot
+    @_pinning
     def rows(self, rows: Rows) -> pa.Table:
         """Any form of ROWS as an Arrow table."""
         if isinstance(rows, str):
@@ -129,7 +133,7 @@ class Connection:
             return self.snapshot.table('FROM "$frame"', frame=pa.table(rows))
         return keys_table(rows)
 
-    @one_snapshot
+    @_pinning
     def vectors(
         self,
         space: str,

@@ -11,10 +11,11 @@ import pyarrow as pa
 from ..store.errors import LexstoreError
 from ..store.reporting import log
 from ..store.snapshot import Snapshot
+from .columns import find_column, with_columns
 from .connection import Connection, Missing, Rows, one_snapshot
 from .keys import Key, Keys, token_column
 from .lookup import Lookup
-from .results import Result, find_column, with_columns
+from .results import Result
 from .selections import Combine, labels, select
 
 

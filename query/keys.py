@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..store.errors import LexstoreError, listing
 from ..store.snapshot import Snapshot
-from .results import column_named, find_column
+from .columns import column_named, find_column
 
 Key = str | Sequence[str] | None
 

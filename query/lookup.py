@@ -10,10 +10,11 @@ import pyarrow as pa
 import xxhash
 
 from ..store.errors import LexstoreError, check_choice, listing
+from ..store.index import NOT_ENCODED
 from ..store.indexes import ranges, scramble
 from ..store.reporting import log
 from ..store.snapshot import Snapshot
-from ..store.vectors import NOT_ENCODED, StoredSpace
+from ..store.vectors import StoredSpace
 from .commands import encoding_command
 from .keys import Key, Keys, key_columns, token_column
 from .selections import Part, Selection

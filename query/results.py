@@ -3,16 +3,17 @@
 import html
 import os
 from collections.abc import Callable, Iterable, Mapping
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from ..store.actions import current_action
 from ..store.catalog import Store
 from ..store.commit import committing
-from ..store.errors import LexstoreError, nearest
+from ..store.errors import LexstoreError
+from .columns import column_named, find_column, free_name, with_columns  # noqa: F401 - TRANSITIONAL
 
 SHOWN_ROWS = 40
 GROUP = "$group"
@@ -25,7 +26,9 @@ class Result:
     """
 
     def __init__(self, table: pa.Table, draw: Callable[[], Any] | None = None) -> None:
-        self.table, self._draw = table, draw
+        self.table = table
+        self._draw = draw
+        self.action = current_action()  # what made it, for the history
 
     @classmethod
     def of(cls, rows: Iterable[Mapping[str, Any]]) -> "Result":
@@ -80,7 +83,7 @@ class Result:
 
     def into(self, store: Store, table: str, *, replace: bool = False) -> None:
         """Save the table in a store."""
-        with committing(store) as commit:
+        with committing(store, self.action) as commit:
             commit.put_table(table, self.table, replace=replace)
 
     def plot(self, file: str | os.PathLike[str] | None = None) -> Any:
@@ -123,37 +126,10 @@ def grouped(rows: list[dict[str, Any]], by: str | None) -> tuple[Result, str | N
     table = table_of(rows)
     if by is None:
         return Result(table.drop_columns(GROUP)), None
-    name = _free_name(table, by)
+    name = free_name(by, table.column_names)
     return Result(table.rename_columns({GROUP: name})), name
-
-
-def _free_name(table: pa.Table, name: str) -> str:
-    names = chain([name], (f"{name}_{i}" for i in count(1)))
-    return next(free for free in names if find_column(table, free) is None)
 
 
 def _column(values: list[Any]) -> pa.Array:
     undefined = any(isinstance(value, float) for value in values)
     return pa.array(values, pa.float64() if undefined else None, from_pandas=True)
-
-
-def find_column(table: pa.Table, name: str) -> str | None:
-    """The table's own spelling of a column's name, which ignores case as in SQL."""
-    names = table.column_names
-    return name if name in names else next((own for own in names if own.lower() == name.lower()), None)
-
-
-def column_named(table: pa.Table, name: str) -> str:
-    """As `find_column`, for a column that must be there."""
-    if (own := find_column(table, name)) is None:
-        raise LexstoreError(f"the rows have no column '{name}'. {nearest(name, table.column_names)}")
-    return own
-
-
-def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
-    """`table` and then `columns`. An old column of the same name stays, with `_1` after its name."""
-    for name, values in columns.items():
-        if (own := find_column(table, name)) is not None:
-            table = table.rename_columns({own: _free_name(table, own)})
-        table = table.append_column(name, values if isinstance(values, pa.Array) else pa.array(values))
-    return table

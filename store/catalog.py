@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 import duckdb
+import pyarrow as pa
 
-from .chunks import DamagedChunkError
+from .chunks import Chunk, DamagedChunkError
 from .errors import LexstoreError
 
-FORMAT = 1
+FORMAT = 2
 CATALOG = "catalog.duckdb"
 OWN_TABLES = ("sentences", "tokens", "spaces", "space_words", "space_tokens")
 
@@ -82,14 +83,12 @@ class Catalog:
         options = "READ_ONLY" if read_only else "STORAGE_VERSION 'v1.0.0'"
         try:
             self.duck.execute(f"ATTACH {literal(file)} AS store (TYPE duckdb, {options}); USE store")
-            if new:
-                self.duck.execute(Path(__file__).with_name("schema.sql").read_text("utf-8"))
-            found = self.value("SELECT format FROM lexstore.meta")
+            self.format: int = 0 if new else self.value("SELECT format FROM lexstore.meta")
         except duckdb.Error as error:
             raise LexstoreError(f"cannot open the catalog of {folder}: {error}") from error
-        if found > FORMAT:
+        if self.format > FORMAT:
             raise LexstoreError(
-                f"{folder} has format {found}, and this lexstore reads up to format {FORMAT}. Upgrade lexstore."
+                f"{folder} has format {self.format}, and this lexstore reads up to format {FORMAT}. Upgrade lexstore."
             )
 
     def fetch(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
@@ -133,3 +132,19 @@ class Catalog:
 
     def segments(self) -> set[str]:
         return set(self.column("SELECT DISTINCT segment FROM lexstore.chunks"))
+
+    def chunks(self, owner: str) -> list[Chunk]:
+        """The chunks of a space or a map, oldest first."""
+        query = "SELECT segment, name, shape, dtype, checksum, damaged FROM lexstore.chunks WHERE owner = ?"
+        return [Chunk(segment, name, tuple(shape), *rest) for segment, name, shape, *rest in self.fetch(query, owner)]
+
+    @property
+    def store_id(self) -> str:
+        """Tells one store from another. Copies share it."""
+        return self.value("SELECT store_id FROM lexstore.meta")
+
+    def map_words(self, owner: str) -> pa.Table:
+        """The `word`s that a map was fitted on, each with the `fold` that held it out. Format 1 kept none."""
+        if self.format == 1:
+            return pa.schema({"word": pa.string(), "fold": pa.int32()}).empty_table()
+        return self.table("SELECT word, fold FROM lexstore.map_words WHERE owner = ?", owner)

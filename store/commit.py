@@ -10,10 +10,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from .actions import Action, current_action
 from .catalog import CATALOG, OWN_TABLES, Catalog, Kind, Store, folder_of, identifier, sql_errors
 from .chunks import delete_segments, sync
 from .errors import LexstoreError
+from .history import Event, add_entry
 from .locks import COMMIT, locked
+from .migrations import migrate
 from .snapshot import Snapshot
 
 LONGEST_NAME = 200
@@ -40,11 +43,20 @@ def check_name(store: Store, kind: Kind, name: str, replace: bool) -> None:
 
 
 class Commit(Catalog):
-    """The next catalog, open for writing."""
+    """The next catalog, open for writing. The history puts its changes down to `action`."""
+
+    def __init__(self, folder: Path, file: Path, action: Action | None) -> None:
+        super().__init__(folder, file, read_only=False)
+        self.action = action
+
+    def note(self, event: Event, kind: Kind, name: str, owner: str | None = None) -> None:
+        """Add a row to the history. That of a space needs its `owner`, since a draft may share its name."""
+        add_entry(self, self.action, event, kind, name, owner)
 
     def put_table(self, name: str, table: pa.Table, *, replace: bool) -> None:
         self._make_room("table", name, replace)
         self.run(f'CREATE TABLE {identifier(name)} AS FROM "$new"', new=table)
+        self.note("made", "table", name)
 
     def put_view(self, name: str, query: str, *, replace: bool) -> None:
         """Save a query that `query.statements.checked` has passed, if it reads nothing but the store."""
@@ -59,6 +71,7 @@ class Commit(Catalog):
                 f"cannot save the view '{name}': {error}\nA view may use neither vector() nor an outside "
                 f"file. To keep such a result, use: lexstore sql QUERY --into TABLE"
             ) from error
+        self.note("made", "view", name)
 
     def drop_relation(self, name: str) -> None:
         if found := self.find(name, "table", "view"):
@@ -66,7 +79,7 @@ class Commit(Catalog):
 
     def drop_owner(self, owner: str) -> None:
         """Forget a space or a map. Its files go once the commit has landed."""
-        for table in ("spaces", "maps", "chunks", "token_runs", "words"):
+        for table in ("spaces", "maps", "chunks", "token_runs", "words", "map_words", "surprisals"):
             self.run(f"DELETE FROM lexstore.{table} WHERE owner = ?", owner)
 
     def _make_room(self, kind: Kind, name: str, replace: bool) -> None:
@@ -90,11 +103,11 @@ def disk_errors(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def committing(store: Store) -> Iterator[Commit]:
+def committing(store: Store, action: Action | None = None) -> Iterator[Commit]:
     """Yield the next catalog. It lands whole if the block ends well, and otherwise nothing changes.
 
     DuckDB lets readers and a writer block each other, so the writer works on a copy. The first
-    commit creates the store.
+    commit creates the store. `action` is what made the data, where that is no longer running.
     """
     folder = folder_of(store)
     current, upcoming, journal = folder / CATALOG, folder / "catalog.next", folder / "catalog.next.wal"
@@ -104,8 +117,9 @@ def committing(store: Store) -> Iterator[Commit]:
             journal.unlink(missing_ok=True)
             if current.exists():
                 shutil.copyfile(current, upcoming)
-            commit = Commit(folder, upcoming, read_only=False)
+            commit = Commit(folder, upcoming, action or current_action())
             with commit.duck:
+                migrate(commit)
                 before = commit.segments()
                 yield commit
                 unused = before - commit.segments()

@@ -1,6 +1,5 @@
 """One state of a store, open for reading. Later commits do not change what it sees."""
 
-import json
 import os
 import shutil
 import tempfile
@@ -8,9 +7,9 @@ from copy import copy
 from functools import cached_property
 
 from .catalog import CATALOG, Catalog, Kind, Store, exists, folder_of
-from .chunks import Chunk
 from .errors import LexstoreError, nearest
-from .vectors import Space, StoredSpace
+from .provenance import Space
+from .vectors import StoredSpace
 
 
 class Snapshot(Catalog):
@@ -57,11 +56,8 @@ class Snapshot(Catalog):
     @cached_property
     def all_spaces(self) -> list[StoredSpace]:
         """Every space, also the drafts that an unfinished ingest is building."""
-        found = []
-        for owner, draft, name, kind, model, revision, layers, depth, *texts in self.fetch("FROM lexstore.spaces"):
-            space = Space(name, kind, model, revision, tuple(layers), depth, *map(json.loads, texts))
-            found.append(StoredSpace(self, owner, draft, space))
-        return found
+        rows = self.table("FROM lexstore.spaces").to_pylist()
+        return [StoredSpace(self, row["owner"], row["draft"], Space.from_row(row)) for row in rows]
 
     def find_space(self, name: str, *, draft: bool = False) -> StoredSpace | None:
         return next((s for s in self.all_spaces if s.space.name == name and s.draft == draft), None)
@@ -76,8 +72,3 @@ class Snapshot(Catalog):
     def check_corpus(self, name: str) -> None:
         if not self.find(name, "corpus"):
             raise LexstoreError(f"there is no corpus '{name}'. {nearest(name, self.names('corpus'))}")
-
-    def chunks(self, owner: str) -> list[Chunk]:
-        """The chunks of a space or a map, oldest first."""
-        query = "SELECT segment, name, shape, dtype, checksum, damaged FROM lexstore.chunks WHERE owner = ?"
-        return [Chunk(segment, name, tuple(shape), *rest) for segment, name, shape, *rest in self.fetch(query, owner)]

@@ -1,6 +1,5 @@
 """Writing a space: creating, replacing, growing and repairing it."""
 
-import json
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,23 +10,17 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from .actions import current_action
 from .catalog import Store, exists, folder_of
 from .commit import Commit, claim, committing, disk_errors
 from .errors import LexstoreError
 from .leftovers import sweep
 from .locks import lock_of, locked
+from .provenance import Space
 from .reporting import log, size_text
 from .segments import Segment, SegmentWriter, drop_tokens, drop_words, ranges, token_keys, word_keys
 from .snapshot import Snapshot
-from .vectors import Space, StoredSpace
-
-
-def differences(old: Space, new: Space) -> str:
-    """Where two spaces disagree, as `model gpt2, not bert`."""
-    was, now = (
-        {key: getattr(s, key) for key in ("kind", "model", "revision", "layers")} | s.settings for s in (old, new)
-    )
-    return "; ".join(f"{key} {was.get(key)}, not {now.get(key)}" for key in was | now if was.get(key) != now.get(key))
+from .vectors import StoredSpace
 
 
 def continued(store: Store, space: Space, *, replace: bool) -> StoredSpace | None:
@@ -41,7 +34,7 @@ def continued(store: Store, space: Space, *, replace: bool) -> StoredSpace | Non
     old = snapshot.find_space(space.name) or draft
     if old and old.space != space:
         raise LexstoreError(
-            f"space '{space.name}' was made with {differences(old.space, space)}. "
+            f"space '{space.name}' was made with {old.space.differences(space)}. "
             f"Repeat its settings to extend it, choose another name, or add --replace."
         )
     return old
@@ -65,13 +58,15 @@ class SpaceWriter:
 
     def __init__(self, folder: Path, space: Space, base: StoredSpace | None, *, draft: bool) -> None:
         self.folder, self.base = folder, base
-        self.space = changed(space, made_with=base.space.made_with | space.made_with) if base else space
+        self.space = changed(space, made_with=base.space.made_with.updated(space.made_with)) if base else space
         self.lock = lock_of(space.name)
         self._owner = base.owner if base else os.urandom(8).hex()
         self._draft = draft
         self.damaged = base.damaged_segments() if base else []
         self._pending: list[Segment] = []
         self._added = False
+        self._action = current_action()  # commits may come from another thread
+        self._is_in_history = False
 
     @property
     def is_empty(self) -> bool:
@@ -107,21 +102,21 @@ class SpaceWriter:
         if not self._pending and not (last and self._draft):
             return
         space, pending, self._pending = self.space, self._pending, []
-        with committing(self.folder) as commit:
+        with committing(self.folder, self._action) as commit:
             draft = self._draft and not last
             if self._draft:  # it displaces another draft at once, and a finished space only at the end
                 rivals = "SELECT owner FROM lexstore.spaces WHERE name = ? AND owner <> ? AND (draft OR ?)"
                 for owner in commit.column(rivals, space.name, self._owner, last):
                     commit.drop_owner(owner)
             commit.run("DELETE FROM lexstore.spaces WHERE owner = ?", self._owner)
-            commit.run(
-                "INSERT INTO lexstore.spaces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                *(self._owner, draft, space.name, space.kind, space.model, space.revision),
-                *(list(space.layers), space.depth, json.dumps(space.settings), json.dumps(space.made_with)),
-            )
+            row = pa.Table.from_pylist([{"owner": self._owner, "draft": draft, **space.to_row()}])
+            commit.run('INSERT INTO lexstore.spaces BY NAME FROM "$new"', new=row)
             for segment in pending:
                 self._admit(commit, segment)
                 segment.record(commit, self._owner)
+            if not self._is_in_history:
+                commit.note("extended" if self.base else "made", "space", space.name, self._owner)
+        self._is_in_history = True
 
     def _admit(self, commit: Commit, segment: Segment) -> None:
         """Check that a segment's files and tokens are still there, and take its keys from damaged segments.

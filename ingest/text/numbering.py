@@ -65,6 +65,7 @@ def add_corpus(commit: Commit, name: str, sources: Sources, *, replace: bool, dr
     commit.run("UPDATE lexstore.meta SET next_sentence_id = ?, next_token_id = ?", next_sentence, next_token)
     if replacing:
         release(commit, name, drop_vectors=drop_vectors)
+    commit.note("made", "corpus", name)
     sentence_ids, first_tokens = np.hstack(all_ids)
     return CorpusIds(sentence_ids, first_tokens, tokens)
 
@@ -101,6 +102,7 @@ def _insert(
         lists = (getattr(sentence, field) or [None] * len(sentence.forms) for sentence in sentences)
         return pa.array(list(chain.from_iterable(lists)), kind)
 
+    documents = pa.array([getattr(sentence, "document", None) or source for source, _, sentence in batch], pa.string())
     spans = np.fromiter(chain.from_iterable(chain.from_iterable(s.spans for s in sentences)), np.int32)
     tokens = {
         "token_id": ranges(first_tokens, lengths),
@@ -110,6 +112,7 @@ def _insert(
         "head_id": per_word("heads", pa.int64()),
         "start_char": spans[::2],
         "end_char": spans[1::2],
+        "document": documents.take(np.repeat(np.arange(len(batch)), lengths)),
         **{column: per_word(field, pa.string()) for column, field in ANNOTATIONS.items()},
     }
     commit.run(
@@ -124,5 +127,6 @@ def _insert(
         "sentence_number": numbers,
         "sent_id": pa.array([sentence.sent_id for sentence in sentences], pa.string()),
         "text": [sentence.text for sentence in sentences],
+        "document": documents,
     }
     commit.run('INSERT INTO sentences BY NAME SELECT ? AS corpus, * FROM "$new"', corpus, new=pa.table(texts))
