@@ -1,34 +1,107 @@
-"""Saved maps: settings as JSON in the catalog, and arrays in a segment of their own."""
+"""Saved maps: a record in the catalog, the words that were trained on, and arrays in a segment of their own."""
 
 import json
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
+from .catalog import Catalog
 from .commit import Commit, claim
 from .errors import LexstoreError, nearest
 from .locks import COMMIT
 from .segments import SegmentWriter
-from .snapshot import Snapshot
 
 
-def put_map(
-    commit: Commit, name: str, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray], *, replace: bool
-) -> None:
+@dataclass(frozen=True)
+class Origin:
+    """What must agree for two vectors to mean the same. A model's types and tokens do."""
+
+    model: str
+    revision: str | None = None
+    layer: int | str | None = None  # a number, or a range such as `9..12`
+    combine: str | None = None  # how a range makes one vector
+    pool: str | None = None
+    bos: bool | None = None
+
+
+@dataclass(frozen=True)
+class MapRecord:
+    """How a map was made. Format 1 has the fields up to `features`."""
+
+    space: str
+    provenance: list[Origin]  # of each joined space
+    keys: list[str]
+    method: str
+    components: int | None
+    reduce: str | None
+    rows: int
+    features: list[str]
+    targets: str | None = None  # the table or query, if the rows came from one
+    penalty: float | None = None
+    seed: int | None = None
+    held_out_fits: int | None = None  # None for a map that did not keep its training words
+    folds: str | None = None  # those that gave `scores`
+    scores: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        names = {each.name for each in fields(cls)}
+        values = {name: value for name, value in json.loads(text).items() if name in names}
+        return cls(**values | {"provenance": [Origin(**part) for part in values["provenance"]]})
+
+    def summary(self) -> str:
+        return f"{self.method} from {self.space} to {len(self.features)} features"
+
+    def properties(self) -> Iterator[tuple[str, Any]]:
+        """Every value under its name, with None for those that do not apply."""
+        values = asdict(self)
+        for origin in values.pop("provenance"):
+            yield from origin.items()
+        scores = values.pop("scores")
+        yield from values.items()
+        yield from scores.items()
+
+
+@dataclass(frozen=True)
+class SavedMap:
+    record: MapRecord
+    arrays: Mapping[str, np.ndarray]
+    fold_of_word: Mapping[str, int]  # each training word, and the held-out fit that has not seen it
+
+
+def put_map(commit: Commit, name: str, saved: SavedMap, *, replace: bool) -> None:
     if claim(commit, "map", name, replace):
         commit.drop_owner(commit.value("SELECT owner FROM lexstore.maps WHERE name = ?", name))
     owner = os.urandom(8).hex()
     writer = SegmentWriter(commit.folder, COMMIT)
-    writer.append(arrays)
+    writer.append(saved.arrays)
     writer.finish().record(commit, owner)
-    commit.run("INSERT INTO lexstore.maps VALUES (?, ?, ?)", owner, name, json.dumps(settings))
+    commit.run("INSERT INTO lexstore.maps VALUES (?, ?, ?)", owner, name, json.dumps(asdict(saved.record)))
+    columns = {"word": list(saved.fold_of_word), "fold": list(saved.fold_of_word.values())}
+    words = pa.table(columns, pa.schema({"word": pa.string(), "fold": pa.int32()}))
+    commit.run('INSERT INTO lexstore.map_words SELECT ?, word, fold FROM "$words"', owner, words=words)
+    commit.note("made", "map", name)
 
 
-def read_map(snapshot: Snapshot, name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """A map's settings and arrays."""
-    for owner, settings in snapshot.fetch("SELECT owner, settings FROM lexstore.maps WHERE name = ?", name):
-        return json.loads(settings), {chunk.name: chunk.read(snapshot.folder) for chunk in snapshot.chunks(owner)}
-    hint = nearest(name, known) if (known := snapshot.names("map")) else "Make one with `lexstore map --save`."
+def map_record(catalog: Catalog, name: str) -> MapRecord:
+    return _find(catalog, name)[1]
+
+
+def read_map(catalog: Catalog, name: str) -> SavedMap:
+    owner, record = _find(catalog, name)
+    arrays = {chunk.name: chunk.read(catalog.folder) for chunk in catalog.chunks(owner)}
+    words = catalog.map_words(owner).to_pydict()
+    return SavedMap(record, arrays, dict(zip(words["word"], words["fold"], strict=True)))
+
+
+def _find(catalog: Catalog, name: str) -> tuple[str, MapRecord]:
+    """A map's owner and record."""
+    for owner, settings in catalog.fetch("SELECT owner, settings FROM lexstore.maps WHERE name = ?", name):
+        return owner, MapRecord.from_json(settings)
+    known = catalog.names("map")
+    hint = nearest(name, known) if known else "Make one with `lexstore map --save`."
     raise LexstoreError(f"there is no map '{name}'. {hint}")

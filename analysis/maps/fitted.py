@@ -1,6 +1,7 @@
 """A fitted map: a model, the features that it predicts, and the vectors that it is valid for."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ...query.selections import Selection
 from ...store.catalog import Store
 from ...store.commit import committing
 from ...store.errors import LexstoreError
-from ...store.maps import put_map, read_map
+from ...store.maps import MapRecord, SavedMap, put_map, read_map
 from ..solvers.models import Kernel, Linear, Model, Network
 
 MODELS: dict[str, type[Model]] = {"pls": Linear, "ridge": Linear, "kernel": Kernel, "mlp": Network}
@@ -24,12 +25,16 @@ class FeatureMap:
     settings: dict[str, Any]
 
     @property
+    def record(self) -> MapRecord:
+        return MapRecord.from_json(json.dumps(self.settings))
+
+    @property
     def features(self) -> list[str]:
         return self.settings["features"]
 
     def save(self, store: Store, name: str, *, replace: bool = False) -> None:
         with committing(store) as commit:
-            put_map(commit, name, self.settings, vars(self.model), replace=replace)
+            put_map(commit, name, SavedMap(self.record, vars(self.model), {}), replace=replace)
 
     def check(self, selection: Selection, keys: int) -> None:
         """Refuse vectors of another model, revision, layer or pooling."""
@@ -59,5 +64,6 @@ def load_map(db: Connection, map: str | FeatureMap) -> FeatureMap:
     """The saved map of that name. A map in memory is returned as it is."""
     if isinstance(map, FeatureMap):
         return map
-    settings, arrays = read_map(db.snapshot, map)
+    saved = read_map(db.snapshot, map)
+    settings, arrays = asdict(saved.record), saved.arrays
     return FeatureMap(MODELS[settings["method"]](**arrays), settings)
