@@ -1,6 +1,12 @@
-"""A sentence as every corpus reader gives it, and the limits on its size."""
+"""Sentences as the corpus readers give them, one by one or many as columns, and the limits on their size."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice, pairwise
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
 
 from ...store.errors import LexstoreError
 from .words import word_spans
@@ -8,8 +14,20 @@ from .words import word_spans
 MAX_SENTENCE_WORDS = 100_000
 MAX_SENTENCE_CHARS = 1_000_000
 MAX_WORD_CHARS = 10_000
+BATCH_SENTENCES = 8_192
 
 Span = tuple[int, int]
+
+# Each column of annotations in `Batch.words`, and the field of `Sentence` that holds it.
+ANNOTATIONS = {
+    "lemma": "lemmas",
+    "upos": "upos",
+    "xpos": "xpos",
+    "feats": "feats",
+    "head": "heads",
+    "deprel": "deprels",
+    "misc": "misc",
+}
 
 
 @dataclass(slots=True)
@@ -27,6 +45,64 @@ class Sentence:
     heads: list[int | None] | None = None  # the head's position from 1, and 0 for the root
     deprels: list[str | None] | None = None
     misc: list[str | None] | None = None
+    document: str | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive sentences of one file, as columns. Every column is there, and is NULL where the source lacks it."""
+
+    sentences: pa.Table  # text, sent_id, document, and length in words
+    words: pa.Table  # form, start_char, end_char and the ANNOTATIONS, sentence after sentence
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sentence]) -> Self:
+        lengths = [len(sentence.forms) for sentence in sentences]
+
+        def of_words(field: str, kind: pa.DataType) -> pa.Array:
+            lists = [getattr(sentence, field) for sentence in sentences]
+            if not any(lists):  # as in plain text
+                return pa.nulls(sum(lengths), kind)
+            padded = (values or [None] * length for values, length in zip(lists, lengths, strict=True))
+            return pa.array(list(chain.from_iterable(padded)), kind)
+
+        spans = chain.from_iterable(sentence.spans for sentence in sentences)
+        edges = np.fromiter(chain.from_iterable(spans), np.int32)
+        words = {"form": of_words("forms", pa.string()), "start_char": edges[::2], "end_char": edges[1::2]}
+        for column, field in ANNOTATIONS.items():
+            words[column] = of_words(field, pa.int64() if column == "head" else pa.string())
+        columns = {
+            field: pa.array([getattr(sentence, field) for sentence in sentences], pa.string())
+            for field in ("text", "sent_id", "document")
+        }
+        return cls(pa.table(columns | {"length": pa.array(lengths, pa.int64())}), pa.table(words))
+
+    def __len__(self) -> int:
+        return self.sentences.num_rows
+
+    def __iter__(self) -> Iterator[Sentence]:
+        words = self.words.to_pydict()
+        spans = list(zip(words["start_char"], words["end_char"], strict=True))
+        for row, (start, stop) in zip(self.sentences.to_pylist(), pairwise(self.bounds.tolist()), strict=True):
+            yield Sentence(
+                row["text"],
+                words["form"][start:stop],
+                spans[start:stop],
+                sent_id=row["sent_id"],
+                document=row["document"],
+                **{field: words[column][start:stop] for column, field in ANNOTATIONS.items()},
+            )
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """(sentences + 1,) where each sentence starts in `words`."""
+        return np.append(0, np.cumsum(self.sentences["length"].to_numpy()))
+
+
+def in_batches(sentences: Iterable[Sentence]) -> Iterator[Batch]:
+    remaining = iter(sentences)
+    while some := list(islice(remaining, BATCH_SENTENCES)):
+        yield Batch.of(some)
 
 
 def cut(text: str) -> Sentence:
