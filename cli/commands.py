@@ -1,11 +1,12 @@
 """What all commands share: the store option, the output options, and how a result gets out."""
 
-import functools
 import os
 import shlex
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -29,20 +30,43 @@ class Several(click.Option):
 
 class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        greedy = {flag for param in self.params if isinstance(param, Several) for flag in param.opts}
-        spelt, flag = [], None
+        args = self._with_a_flag_for_each_value(args)
+        refuse_repeats(self, ctx, args)
+        return super().parse_args(ctx, args)
+
+    def _with_a_flag_for_each_value(self, args: list[str]) -> list[str]:
+        """`--corpus ewt gum` as `--corpus ewt --corpus gum`, which is how Click wants it."""
+        flags_of_several = {flag for param in self.params if isinstance(param, Several) for flag in param.opts}
+        spelt_out: list[str] = []
+        open_flag = None
         for arg in args:
             if arg.startswith("-"):
-                flag = arg if arg in greedy else None
-            elif flag and spelt[-1] != flag:
-                spelt.append(flag)
-            spelt.append(arg)
-        return super().parse_args(ctx, spelt)
+                open_flag = arg if arg in flags_of_several else None
+            elif open_flag and spelt_out[-1] != open_flag:
+                spelt_out.append(open_flag)
+            spelt_out.append(arg)
+        return spelt_out
+
+
+def refuse_repeats(command: click.Command, ctx: click.Context, args: list[str]) -> None:
+    """Of an option that takes one value and is given twice, Click would silently use the last."""
+    if ctx.resilient_parsing:  # as in a shell's completion
+        return
+    _, _, in_order = command.make_parser(ctx).parse_args(list(args))
+    for option, times in Counter(in_order).items():
+        if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            raise click.UsageError(f"{option.opts[-1]} is given {times} times, and takes one value.", ctx)
 
 
 def options(*decorators: Decorator) -> Decorator:
     """Several options as one decorator, in the order that help shows them."""
-    return lambda function: functools.reduce(lambda wrapped, add: add(wrapped), reversed(decorators), function)
+
+    def add_all(function: Callable[..., Any]) -> Callable[..., Any]:
+        for add in reversed(decorators):
+            function = add(function)
+        return function
+
+    return add_all
 
 
 def choice(*values: str) -> click.Choice:
@@ -61,6 +85,14 @@ combine_option = click.option(
     "--combine", type=choice("mean", "sum", "concat"), help="How a range of layers makes a vector. [mean]"
 )
 drop_option = click.option("--drop-vectors", is_flag=True, help="Discard the vectors of tokens that a corpus loses.")
+format_option = click.option(
+    "--format", type=choice("table", "csv", "tsv", "json"), help="How to print the result. [table]"
+)
+output_option = click.option(
+    "-o", "--output", type=FILE, metavar="FILE", help="Write the result, in the format of its extension."
+)
+into_option = click.option("--into", metavar="TABLE", help="Save the result in the store.")
+plot_option = click.option("--plot", type=FILE, metavar="FILE", help="Draw the result, as .png, .pdf or .svg.")
 
 
 def given(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -70,7 +102,48 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def store_of(store: Path | None) -> Path | None:
     """`--store` may stand before the command or after it."""
-    return store or click.get_current_context().find_root().params.get("store")
+    before = click.get_current_context().find_root().params.get("store")
+    if store and before and store != before:
+        raise click.UsageError("--store is given 2 times, and takes one value.")
+    return store or before
+
+
+@dataclass(frozen=True)
+class Outlets:
+    """Where a result goes."""
+
+    store: Path | None
+    format: str | None
+    output: Path | None
+    into: str | None
+    plot: Path | None
+    replace: bool
+
+    def check(self, *, vectors: bool) -> None:
+        """Refuse a bad destination before the work, not after it."""
+        from ..query.exports import PICTURES, TABLE_WRITERS, VECTOR_FILES, check_target
+
+        if self.output:
+            check_target(self.output, (*TABLE_WRITERS, *(VECTOR_FILES if vectors else ())))
+        if self.plot:
+            check_target(self.plot, PICTURES)
+        if self.into is not None:
+            from ..store.commit import check_name
+
+            check_name(self.store, "table", self.into, self.replace)
+
+    def send(self, result: Any) -> None:
+        if self.output:
+            result.write(self.output)
+            log.info(f"Wrote {len(result):,} rows to %s", self.output)
+        if self.into is not None:
+            result.into(self.store, self.into, replace=self.replace)
+            log.info(f"Saved {len(result):,} rows as table '%s'", self.into)
+        if self.plot:
+            result.plot(self.plot)
+            log.info("Drew %s", self.plot)
+        if self.format or not (self.output or self.into):
+            show(result, self.format or "table")
 
 
 def command(
@@ -81,36 +154,28 @@ def command(
     It gains the shared output options. `plot` says that the result has a picture, `replaces` that the
     function wants `replace` too, and `vectors` that it has the formats of `get`.
     """
-    shared = [
-        click.option("--format", type=choice("table", "csv", "tsv", "json"), help="How to print the result. [table]"),
-        click.option(
-            "-o",
-            "--output",
-            type=FILE,
-            metavar="FILE",
-            help="Write the result, in the format of its extension.",
-        ),
-        click.option("--into", metavar="TABLE", help="Save the result in the store."),
-        *[click.option("--plot", type=FILE, metavar="FILE", help="Draw the result, as .png, .pdf or .svg.")] * plot,
-        replace_option,
-        store_option,
-    ]
+    shared = [format_option, output_option, into_option, plot_option, replace_option, store_option]
+    if not plot:
+        shared.remove(plot_option)
 
     def decorate(function: Callable[..., Any]) -> click.Command:
-        @functools.wraps(function)
-        def run(store: Path | None, format: str | None, replace: bool, **arguments: Any) -> Any:
-            outlets = {name: arguments.pop(name, None) for name in ("output", "into", "plot")}
-            store = store_of(store)
+        def run(**arguments: Any) -> Any:
+            arguments["store"] = store_of(arguments["store"])
+            outlets = Outlets(**{field.name: arguments.pop(field.name, None) for field in fields(Outlets)})
+            if replaces:
+                arguments["replace"] = outlets.replace
             _skip_pandas()
-            _check_outlets(store, replace, vectors, **outlets)
+            outlets.check(vectors=vectors)
             with acting(_command_line()):
-                result = function(store, **given(arguments), **{"replace": replace} if replaces else {})
-                _emit(result, store, format, replace, **outlets)
+                result = function(outlets.store, **given(arguments))
+                outlets.send(result)
             return result
 
-        own, run.__click_params__ = getattr(function, "__click_params__", []), []  # pyright: ignore
-        options(*shared)(run).__click_params__ += own  # pyright: ignore
-        return click.command(name, cls=Command)(run)
+        made = click.command(name, cls=Command)(function)
+        made.callback = run
+        for add in shared:
+            add(made)
+        return made
 
     return decorate
 
@@ -148,44 +213,6 @@ def _skip_pandas() -> None:
         pyarrow.array([0])
     finally:
         sys.meta_path.remove(_NoPandas)  # pyright: ignore[reportArgumentType]
-
-
-def _check_outlets(
-    store: Path | None, replace: bool, vectors: bool, output: Path | None, into: str | None, plot: Path | None
-) -> None:
-    """Refuse a bad destination before the work, not after it."""
-    from ..query.exports import PICTURES, TABLE_WRITERS, VECTOR_FILES, check_target
-
-    if output:
-        check_target(output, (*TABLE_WRITERS, *(VECTOR_FILES if vectors else ())))
-    if plot:
-        check_target(plot, PICTURES)
-    if into is not None:
-        from ..store.commit import check_name
-
-        check_name(store, "table", into, replace)
-
-
-def _emit(
-    result: Any,
-    store: Path | None,
-    format: str | None,
-    replace: bool,
-    output: Path | None,
-    into: str | None,
-    plot: Path | None,
-) -> None:
-    if output:
-        result.write(output)
-        log.info(f"Wrote {len(result):,} rows to %s", output)
-    if into is not None:
-        result.into(store, into, replace=replace)
-        log.info(f"Saved {len(result):,} rows as table '%s'", into)
-    if plot:
-        result.plot(plot)
-        log.info("Drew %s", plot)
-    if format or not (output or into):
-        show(result, format or "table")
 
 
 def show(result: Any, format: str = "table") -> None:

@@ -14,7 +14,7 @@ import click
 from ..store.errors import LexstoreError
 from ..store.reporting import log
 from .analyses import ANALYSES
-from .commands import store_option
+from .commands import refuse_repeats, store_option
 from .demo import demo
 from .ingests import ingest
 from .queries import QUERIES
@@ -46,6 +46,10 @@ class Lexstore(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        refuse_repeats(self, ctx, args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -35,13 +35,25 @@ def ls(store: Path | None) -> Any:
 @click.argument("name")
 @kind_option
 def show(store: Path | None, **arguments: Any) -> Any:
-    """Describe a corpus, table, view, space or map.
+    """Describe a corpus, table, view, space or map, and say what made it.
 
     \b
     Example:
       lexstore show bert
     """
     return ask("show", store, arguments)
+
+
+@command("history")
+@click.argument("name", required=False)
+def history(store: Path | None, **arguments: Any) -> Any:
+    """List the commands that changed the store, or NAME in it, with their input files.
+
+    \b
+    Example:
+      lexstore history bert
+    """
+    return ask("history", store, arguments)
 
 
 @command("sql")
@@ -63,7 +75,7 @@ def sql(store: Path | None, **arguments: Any) -> Any:
 @click.option("--missing", type=choice("error", "skip", "nan"), help="For a row without a vector. [error]")
 @combine_option
 def get(store: Path | None, **arguments: Any) -> Any:
-    """Give rows their vectors. -o also writes .npy, .h5, .vec and .bin.
+    """Give rows their vectors. -o also writes .npy, .zarr, .h5, .vec and .bin.
 
     \b
     Example:
@@ -99,4 +111,4 @@ def near(store: Path | None, **arguments: Any) -> Any:
     return ask("near", store, arguments)
 
 
-QUERIES = (ls, show, sql, get, near)
+QUERIES = (ls, show, history, sql, get, near)

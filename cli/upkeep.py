@@ -15,6 +15,7 @@ from .queries import kind_option
 @click.argument("dest", type=FILE)
 @click.argument("spaces", nargs=-1, metavar="[SPACE]...")
 @click.option("--rows", cls=Several, metavar="ROWS...", help="Copy only the vectors of these tokens and words.")
+@drop_option
 def copy(store: Path | None, **arguments: Any) -> Any:
     """Make a smaller, complete store with some spaces, layers and rows. Run it again to resume or extend it.
 
@@ -40,7 +41,7 @@ def verify(store: Path | None) -> Any:
 
         def fail() -> None:  # after the table that names them has been printed
             raise click.ClickException(
-                f"the store has {faults} fault(s). Run the ingest or copy that made a space again, "
+                f"the store has {faults} fault(s). For a damaged space, run the ingest or copy that made it again, "
                 f"and it rebuilds just the damaged segments."
             )
 
@@ -61,11 +62,11 @@ def rm(store: Path | None, leftovers: bool, yes: bool, name: str | None = None, 
     Example:
       lexstore rm bert --yes
     """
-    from ..ingest.upkeep.removal import doomed
+    from ..ingest.upkeep.removal import what_rm_removes
 
     if leftovers == (name is not None):
         raise click.UsageError("Give either NAME or --leftovers.")
-    found = [] if name is None else doomed(store, name, arguments.get("kind"))
+    found = [] if name is None else what_rm_removes(store, name, arguments.get("kind"))
     what = " and ".join(f"{kind} '{own}'" for kind, own in found) or "all leftovers, unfinished spaces included"
     if not yes:
         print(f"Remove {what}? [y/N] ", end="", file=sys.stderr, flush=True)

@@ -2,8 +2,8 @@
 
 from .connection import Connection, connect, sql
 from .extraction import get
-from .inventory import ls, show
+from .inventory import history, ls, show
 from .neighbours import near
 from .results import Result
 
-__all__ = ["Connection", "Result", "connect", "get", "ls", "near", "show", "sql"]
+__all__ = ["Connection", "Result", "connect", "get", "history", "ls", "near", "show", "sql"]

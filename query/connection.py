@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 import functools
+import glob
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 
-from ..store.actions import recorded
-from ..store.catalog import Store, folder_of, identifier, sql_errors
+from ..store.actions import note_input, recorded
+from ..store.catalog import StaleCatalogError, Store, folder_of, identifier, sql_errors
 from ..store.chunks import DamagedChunkError
 from ..store.errors import LexstoreError, nearest
+from ..store.guard import Query, checked_query
 from ..store.snapshot import Snapshot
 from .keys import Key, keys_table
+from .lineage import with_origins
 from .lookup import Lookup
 from .results import Result
 from .selections import Combine, select_one
 from .sql_functions import define_vector
-from .statements import checked
 
 # A table's or view's name, one query, a list or array of keys, a data frame, a relation or a result.
 Rows = Any
 Missing = Literal["error", "skip", "nan"]
+
+ONE_WORD = re.compile(r"[^\s(]*")  # which is no query
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -39,7 +44,8 @@ def one_snapshot(function: Callable[Concatenate[Connection, P], T]) -> Callable[
 def _pinning(function: Callable[Concatenate[Connection, P], T]) -> Callable[Concatenate[Connection, P], T]:
     """Run a function on the newest state of the store, and on that state alone.
 
-    If a commit removes a file from under it, it starts again on the state that the commit left.
+    If a commit removes a file from under it, it starts again on the state that the commit left. On NFS that
+    file may be the catalog, and the connection then goes on with private copies of it.
     """
 
     @functools.wraps(function)
@@ -55,6 +61,10 @@ def _pinning(function: Callable[Concatenate[Connection, P], T]) -> Callable[Conc
             except DamagedChunkError:
                 if not snapshot.is_stale():
                     raise
+            except StaleCatalogError:
+                if snapshot.is_private:
+                    raise
+                db._open(Snapshot(db.folder, private=True))
             finally:
                 db._pinned = False
 
@@ -70,16 +80,17 @@ class Connection:
     def __init__(self, store: Store = None) -> None:
         self.folder = folder_of(store)
         self._pinned = False
-        self._open()
+        self._open(Snapshot(self.folder))
 
-    def _open(self) -> None:
-        self._snapshot = Snapshot(self.folder)
+    def _open(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
         self._has_vector = False
+        self._queries: WeakKeyDictionary[duckdb.DuckDBPyRelation, tuple[Query, object]] = WeakKeyDictionary()
 
     @property
     def snapshot(self) -> Snapshot:
         if not self._pinned and self._snapshot.is_stale():
-            self._open()
+            self._open(Snapshot(self.folder, private=self._snapshot.is_private))
         return self._snapshot
 
     def __fspath__(self) -> str:
@@ -103,24 +114,38 @@ class Connection:
 
         `params` fills its `?` or `$name` placeholders.
         """
-        duck = self.snapshot.duck
-        if not self._has_vector and "vector" in query.lower():
-            define_vector(self.snapshot)
+        snapshot = self.snapshot
+        checked = checked_query(snapshot, query)
+        if "vector" in checked.functions and not self._has_vector:
+            define_vector(snapshot)
             self._has_vector = True
-        relation = duck.sql(checked(duck, query), params=params)
-        relation.columns  # noqa: B018 - binds the query, so that a mistake shows here
+        for pattern in checked.files:
+            for file in sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207 - Path takes no absolute pattern
+                note_input(file, hash_ahead=False)
+
+        def bind() -> duckdb.DuckDBPyRelation:
+            relation = snapshot.duck.sql(checked.sql, params=params)
+            relation.columns  # noqa: B018 - so that a mistake shows here
+            return relation
+
+        relation = snapshot.interruptibly(bind)
+        self._queries[relation] = (checked, params)
         return relation
 
     @_pinning
     def rows(self, rows: Rows) -> pa.Table:
         """Any form of ROWS as an Arrow table."""
+        snapshot = self.snapshot
         if isinstance(rows, str):
-            if self.snapshot.find(rows, "table", "view"):
+            if snapshot.find(rows, "table", "view"):
                 rows = f"FROM {identifier(rows)}"
-            elif re.fullmatch(r"[^\s(]*", rows):
-                known = self.snapshot.names("table", "view")
+            elif ONE_WORD.fullmatch(rows):
+                known = snapshot.names("table", "view")
                 raise LexstoreError(f"there is no table or view '{rows}'. {nearest(rows, known)}")
             rows = self.sql(rows)
+        if isinstance(rows, duckdb.DuckDBPyRelation) and rows in self._queries:
+            query, params = self._queries[rows]
+            return snapshot.interruptibly(lambda: with_origins(snapshot, query, rows.to_arrow_table(), params))
         if isinstance(rows, duckdb.DuckDBPyRelation):
             return rows.to_arrow_table()
         if isinstance(rows, Result):

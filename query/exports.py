@@ -1,27 +1,23 @@
 """Results as text for programs, and as files."""
 
-from __future__ import annotations
-
 import csv
 import json
 import math
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 import pyarrow as pa
 
 from ..store.catalog import CATALOG
 from ..store.errors import LexstoreError
 
-if TYPE_CHECKING:
-    from .results import Result
-
-VECTOR_FILES = (".npy", ".h5", ".vec", ".bin")
+VECTOR_FILES = (".npy", ".zarr", ".h5", ".vec", ".bin")
 PICTURES = (".png", ".pdf", ".svg")
 XLSX_ROWS, XLSX_COLUMNS, XLSX_CELL = 1_048_575, 16_384, 32_767
 BATCH_ROWS = 1_024
@@ -62,15 +58,27 @@ def _rows(table: pa.Table, convert: Callable[[pa.Array], list[Any]]) -> Iterator
         yield from zip(*map(convert, batch.columns), strict=True)
 
 
+class _LineFeeds:
+    """Ends rows in a line feed. `csv` quotes a carriage return only if its own rows end in one too."""
+
+    def __init__(self, out: TextIO) -> None:
+        self._out = out
+
+    def write(self, row: str) -> None:
+        self._out.write(row.removesuffix("\r\n") + "\n")
+
+
 def write_text(table: pa.Table, out: TextIO, format: str) -> None:
     """Write `csv`, `tsv` or `json`, with numbers in full. In the first two a list is a JSON array."""
     if format == "json":
         out.write("[")
         for i, row in enumerate(_rows(table, _values)):
-            out.write(",\n" * bool(i) + json.dumps(dict(zip(table.column_names, row, strict=True)), ensure_ascii=False))
+            if i:
+                out.write(",\n")
+            out.write(json.dumps(dict(zip(table.column_names, row, strict=True)), ensure_ascii=False))
         out.write("]\n")
     else:
-        writer = csv.writer(out, delimiter="\t" if format == "tsv" else ",", lineterminator="\n")
+        writer = csv.writer(_LineFeeds(out), delimiter="\t" if format == "tsv" else ",")
         writer.writerow(table.column_names)
         writer.writerows(_rows(table, _csv_cells))
 
@@ -83,8 +91,14 @@ def _text_file(table: pa.Table, path: Path) -> None:
 def _parquet(table: pa.Table, path: Path) -> None:
     import pyarrow.parquet
 
+    for i, column in enumerate(table.schema):
+        if "month_day_nano_interval" in str(column.type):  # which Arrow cannot write to Parquet
+            table = table.set_column(i, column.name, pa.array(_cells(table.column(i)), pa.string()))
     flat = [field.name for field in table.schema if not pa.types.is_nested(field.type)]
-    pyarrow.parquet.write_table(table, path, use_dictionary=flat)  # pyright: ignore[reportArgumentType]
+    try:
+        pyarrow.parquet.write_table(table, path, use_dictionary=flat)  # pyright: ignore[reportArgumentType]
+    except pa.ArrowNotImplementedError as error:
+        raise LexstoreError(f"Parquet cannot hold a column ({error}). Cast it in the query, or write .json.") from error
 
 
 def _xlsx(table: pa.Table, path: Path) -> None:
@@ -121,7 +135,8 @@ def check_target(path: Path, suffixes: tuple[str, ...]) -> None:
     """Refuse a file that could not be written, before the work that is to fill it."""
     if path.suffix.lower() not in suffixes:
         raise LexstoreError(f"cannot tell a format from '{path.name}'. End it in one of: {', '.join(suffixes)}.")
-    if not path.parent.is_dir() or path.is_dir():
+    is_zarr = path.suffix.lower() == ".zarr" and (path / "zarr.json").is_file()
+    if not path.parent.is_dir() or (path.is_dir() and not is_zarr):
         raise LexstoreError(f"cannot write {path}: it is a folder, or its folder does not exist.")
     if any((folder.parent / CATALOG).exists() for folder in path.resolve().parents if folder.name == "segments"):
         raise LexstoreError(f"{path} lies among a store's arrays. Write it elsewhere.")
@@ -132,20 +147,31 @@ def replacing(path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
     """Yield a temporary file that then takes the place of `path`, so that a failure spoils no earlier file."""
     check_target(path, suffixes)
     partial = path.with_name(f".{os.urandom(4).hex()}{path.suffix.lower()}")
+    earlier = partial.with_suffix(".old")
     try:
         yield partial
+        if partial.is_dir() and path.exists():  # a folder cannot be renamed over anything
+            path.rename(earlier)
         partial.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        _delete(partial)
+    _delete(earlier)
 
 
-def write_file(result: Result, path: Path) -> None:
-    writers = result.writers()
-    with replacing(path, (*TABLE_WRITERS, *writers)) as partial:
-        if partial.suffix in writers:
-            writers[partial.suffix](partial)
+def _delete(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_file(path: Path, table: Callable[[], pa.Table], other_writers: dict[str, Callable[[Path], None]]) -> None:
+    """Write a table, or use the writer for the file's extension, which may not need the table to be built."""
+    with replacing(path, (*TABLE_WRITERS, *other_writers)) as partial:
+        if partial.suffix in other_writers:
+            other_writers[partial.suffix](partial)
         else:
-            TABLE_WRITERS[partial.suffix](result.table, partial)
+            TABLE_WRITERS[partial.suffix](table(), partial)
 
 
 def write_figure(figure: Any, path: Path) -> None:

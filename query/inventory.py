@@ -1,4 +1,4 @@
-"""`ls` and `show`: what a store holds."""
+"""`ls`, `show` and `history`: what a store holds, and how that was made."""
 
 import json
 from collections.abc import Iterator
@@ -7,17 +7,26 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..store.catalog import KINDS, OWN_TABLES, Catalog, Kind, identifier
+from ..store.catalog import KINDS, OWN_TABLES, Catalog, Kind, identifier, name_key, sql_errors
 from ..store.errors import LexstoreError, check_choice, listing, nearest
+from ..store.guard import check_relation
+from ..store.history import all_entries, entries_of
 from ..store.leftovers import leftover_bytes
+from ..store.maps import map_record
+from ..store.owners import Owner, owners
 from ..store.reporting import size_text
 from ..store.snapshot import Snapshot
+from ..store.token_columns import holds_token_ids, stored_columns
 from .connection import Connection, one_snapshot
 from .results import Result
 from .selections import layers_text
 
-LISTING = """
-    SELECT corpus AS name, 'corpus' AS kind, rows, NULL::BIGINT AS bytes, detail
+Properties = Iterator[tuple[str, Any]]
+
+MOST_ITEMS = 1_000  # of a list in `show`
+LISTING = pa.schema({"name": "string", "kind": "string", "rows": "int64", "bytes": "int64", "detail": "string"})
+CORPORA_TABLES_AND_VIEWS = """
+    SELECT corpus AS name, 'corpus' AS kind, rows, detail
     FROM (SELECT corpus, count(*) AS rows FROM tokens GROUP BY corpus)
     JOIN (SELECT corpus, format('{:,} sentences', count(*)) AS detail FROM sentences GROUP BY corpus) USING (corpus)
     UNION ALL BY NAME
@@ -33,26 +42,29 @@ LISTING = """
 def ls(db: Connection) -> Result:
     """Every corpus, table, view, space and map, and what unfinished runs have left."""
     snapshot = db.snapshot
-    entries = [row for row in snapshot.fetch(LISTING) if row[1] == "corpus" or row[0] not in OWN_TABLES]
-    rows = dict(snapshot.fetch("SELECT name, rows FROM spaces"))
-    sizes = dict(snapshot.fetch("SELECT owner, sum(bytes) FROM lexstore.chunks GROUP BY owner"))
-    for stored in sorted(snapshot.all_spaces, key=lambda stored: stored.space.name):
-        space, size = stored.space, sizes.get(stored.owner, 0)
-        if stored.draft:
-            remedy = "unfinished: run its ingest again, or `lexstore rm --leftovers`"
-            entries.append((space.name, "leftovers", None, size, remedy))
-        else:
-            layers = f", {layers_text(space.layers)}" if space.depth else ""
-            entries.append((space.name, "space", rows[space.name], size, f"{space.kind}s of {space.model}{layers}"))
-    for owner, name, text in snapshot.fetch("FROM lexstore.maps ORDER BY name"):
-        made = json.loads(text)
-        detail = f"{made['method']} from {made['space']} to {len(made['features'])} features"
-        entries.append((name, "map", made["rows"], sizes[owner], detail))
+    entries = [
+        entry
+        for entry in snapshot.table(CORPORA_TABLES_AND_VIEWS).to_pylist()
+        if entry["kind"] == "corpus" or entry["name"] not in OWN_TABLES
+    ]
+    for owner in sorted(owners(snapshot), key=lambda owner: owner.kind == "map"):
+        entries.append({"name": owner.name, "kind": owner.kind, "bytes": owner.bytes} | _detail(snapshot, owner))
     with suppress(OSError):  # on a read-only disk there is no telling whether their run is alive
         if size := leftover_bytes(db.folder):
-            entries.append(("", "leftovers", None, size, "files of killed runs: `lexstore rm --leftovers`"))
-    schema = pa.schema({"name": "string", "kind": "string", "rows": "int64", "bytes": "int64", "detail": "string"})
-    return Result(pa.Table.from_pylist([dict(zip(schema.names, entry, strict=True)) for entry in entries], schema))
+            detail = "files of killed runs: `lexstore rm --leftovers`"
+            entries.append({"name": "", "kind": "leftovers", "bytes": size, "detail": detail})
+    return Result(pa.Table.from_pylist(entries, LISTING))
+
+
+def _detail(snapshot: Snapshot, owner: Owner) -> dict[str, Any]:
+    if owner.draft:
+        return {"kind": "leftovers", "detail": "unfinished: run its ingest again, or `lexstore rm --leftovers`"}
+    if owner.kind == "map":
+        record = map_record(snapshot, owner.name)
+        return {"rows": record.rows, "detail": record.summary()}
+    stored = snapshot.space(owner.name)
+    layers = f", {layers_text(stored.space.layers)}" if stored.space.depth else ""
+    return {"rows": stored.count_vectors(), "detail": f"{stored.space.kind}s of {stored.space.model}{layers}"}
 
 
 def named(catalog: Catalog, name: str, kind: Kind | None) -> list[tuple[Kind, str]]:
@@ -66,39 +78,91 @@ def named(catalog: Catalog, name: str, kind: Kind | None) -> list[tuple[Kind, st
 
 
 @one_snapshot
+def history(db: Connection, name: str | None = None) -> Result:
+    """What made, extended, copied or removed each thing, or each that was called `name`, oldest first.
+
+    `time` is in UTC, and `inputs` has the files that were read, each with its SHA-256.
+    """
+    entries = all_entries(db.snapshot).to_pylist()
+    if name is not None:
+        entries = [entry for entry in entries if _is_about(entry, name)]
+        if not entries:
+            named(db.snapshot, name, None)  # what is from format 1 has no history, and a misspelt name gets an error
+    rows = {}
+    for entry in sorted(entries, key=lambda entry: entry["time"]):
+        # What was copied back and forth has the same entry several times.
+        rows[entry["time"], entry["kind"], entry["name"]] = entry | {"inputs": list(map(_input_text, entry["inputs"]))}
+    text = pa.string()
+    schema = {"time": pa.timestamp("s"), "command": text, "name": text, "kind": text, "inputs": pa.list_(text)}
+    return Result(pa.Table.from_pylist(list(rows.values()), pa.schema(schema | {"version": text, "event": text})))
+
+
+def _is_about(entry: dict[str, Any], name: str) -> bool:
+    if entry["kind"] in ("table", "view"):
+        return name_key(entry["name"]) == name_key(name)
+    return entry["name"] == name
+
+
+def _input_text(file: dict[str, str | None]) -> str:
+    return f"{file['file']} sha256:{file['sha256'] or 'unknown'}"
+
+
+@one_snapshot
 def show(db: Connection, name: str, *, kind: Kind | None = None) -> Result:
-    """The particulars of whatever is called `name`: a table's columns, a space's provenance, a map's features."""
-    return Result.of(
-        {
-            "kind": found,
-            "property": key,
-            "value": listing(value, 1000) if isinstance(value, list) else str(value),
-        }
-        for found, own in named(db.snapshot, name, kind)
-        for key, value in _properties(db.snapshot, found, own)
-        if value is not None
-    )
+    """The particulars of whatever is called `name`, and the commands and files that made it."""
+    snapshot = db.snapshot
+    describers = {"corpus": _corpus, "table": _relation, "view": _view, "space": _space, "map": _map}
+    rows = []
+    for found, own in named(snapshot, name, kind):
+        for key, value in [("name", own), *describers[found](snapshot, own), *_making(snapshot, found, own)]:
+            if value is not None:
+                text = listing(value, MOST_ITEMS) if isinstance(value, list) else str(value)
+                rows.append({"kind": found, "property": key, "value": text})
+    return Result.of(rows)
 
 
-def _properties(snapshot: Snapshot, kind: Kind, name: str) -> Iterator[tuple[str, Any]]:
-    yield "name", name
-    if kind == "space":
-        [row] = snapshot.table("SELECT * EXCLUDE (name) FROM spaces WHERE name = ?", name).to_pylist()
-        settings = json.loads(row.pop("settings"))
-        yield from (row | {"size": size_text(row["bytes"])} | settings).items()
-    elif kind == "map":
-        settings = json.loads(snapshot.value("SELECT settings FROM lexstore.maps WHERE name = ?", name))
-        for part in settings.pop("provenance"):
-            yield from part.items()
-        yield from settings.items()
-    elif kind == "corpus":
-        query = """SELECT count(DISTINCT sentence_id) AS sentences, count(*) AS tokens, count(lemma) AS lemmatised,
-                          count(deprel) AS parsed, list(DISTINCT source ORDER BY source) AS sources
-                   FROM tokens JOIN sentences USING (sentence_id) WHERE tokens.corpus = ?"""
-        yield from snapshot.table(query, name).to_pylist()[0].items()
-    else:
-        yield "rows", snapshot.value(f"SELECT count(*) FROM {identifier(name)}")
-        for column, data_type, *_ in snapshot.fetch(f"DESCRIBE {identifier(name)}"):
-            yield f"column {column}", data_type
-        views = "SELECT sql FROM duckdb_views() WHERE database_name = 'store' AND view_name = ?"
-        yield from (("query", query) for query in snapshot.column(views, name))
+def _corpus(snapshot: Snapshot, name: str) -> Properties:
+    query = """SELECT count(DISTINCT sentence_id) AS sentences, count(*) AS tokens, count(lemma) AS lemmatised,
+                      count(deprel) AS parsed, list(DISTINCT source ORDER BY source) AS sources
+               FROM tokens JOIN sentences USING (sentence_id) WHERE tokens.corpus = ?"""
+    yield from snapshot.table(query, name).to_pylist()[0].items()
+
+
+def _relation(snapshot: Snapshot, name: str) -> Properties:
+    check_relation(snapshot, name)
+    yield "rows", snapshot.interruptibly(lambda: snapshot.value(f"SELECT count(*) FROM {identifier(name)}"))
+    for column, data_type, *_ in snapshot.fetch(f"DESCRIBE {identifier(name)}"):
+        yield f"column {column}", data_type
+    if snapshot.find(name, "table"):
+        yield "token ids in", [each.name for each in stored_columns(snapshot, name) if holds_token_ids(each)] or None
+
+
+def _view(snapshot: Snapshot, name: str) -> Properties:
+    try:
+        with sql_errors():
+            yield from _relation(snapshot, name)
+    except LexstoreError as error:
+        yield "fault", error
+    yield "query", snapshot.views()[name]
+
+
+def _space(snapshot: Snapshot, name: str) -> Properties:
+    check_relation(snapshot, "spaces")
+    [row] = snapshot.table("SELECT * EXCLUDE (name) FROM spaces WHERE name = ?", name).to_pylist()
+    settings = json.loads(row.pop("settings"))
+    settings["rows_hash"] = settings.pop("rows", None)
+    yield from (row | {"size": size_text(row["bytes"])} | settings).items()
+
+
+def _map(snapshot: Snapshot, name: str) -> Properties:
+    yield from map_record(snapshot, name).properties()
+
+
+def _making(snapshot: Snapshot, kind: Kind, name: str) -> Properties:
+    owner = snapshot.space(name).owner if kind == "space" else None
+    for entry in entries_of(snapshot, kind, name, owner).to_pylist():
+        yield f"{entry['event']} by", entry["command"]
+        yield "time", f"{entry['time']:%Y-%m-%d %H:%M:%S} UTC"
+        for file in entry["inputs"]:
+            yield "input", _input_text(file)
+        yield "versions", f"lexstore {entry['version']}, {entry['libraries']}"

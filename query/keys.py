@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..store.catalog import identifier
 from ..store.errors import LexstoreError, listing
 from ..store.snapshot import Snapshot
+from ..store.token_columns import holds_integers, holds_token_ids, is_list, member_type
 from .columns import column_named, find_column
 
 Key = str | Sequence[str] | None
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
 def key_columns(table: pa.Table, key: Key) -> list[str]:
@@ -30,18 +33,11 @@ def key_columns(table: pa.Table, key: Key) -> list[str]:
 def keys_table(keys: Iterable[Any]) -> pa.Table:
     """A list or an array of keys as rows."""
     try:
-        column = pa.array(keys if getattr(keys, "ndim", 0) == 1 else list(keys))
+        is_array = isinstance(keys, pa.Array) or getattr(keys, "ndim", 0) == 1
+        column = pa.array(keys if is_array else list(keys))
     except (pa.ArrowException, TypeError) as error:
         raise LexstoreError(f"keys must be all words or all token ids, or lists of them: {error}") from error
     return pa.table({"token_id" if pa.types.is_integer(member_type(column.type)) else "word": column})
-
-
-def is_list(kind: pa.DataType) -> bool:
-    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
-
-
-def member_type(kind: pa.DataType) -> pa.DataType:
-    return kind.value_type if is_list(kind) or pa.types.is_dictionary(kind) else kind
 
 
 @dataclass(frozen=True)
@@ -51,29 +47,23 @@ class Keys:
     name: str
     members: pa.Array  # int64 token ids or words, without NULLs
     sizes: np.ndarray
+    has_null: np.ndarray  # for each row: whether it is NULL, an empty list, or a list with a NULL in it
 
     @classmethod
     def of(cls, table: pa.Table, name: str) -> "Keys":
-        column = table[name].combine_chunks()
-        kind = member_type(column.type)
-        if pa.types.is_integer(kind):
-            wanted = pa.int64()
-        elif kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
-            wanted = pa.string()
-        else:
-            raise LexstoreError(
-                f"the key '{name}' holds {column.type}, and a key is text or a token id. "
-                f"Cast it in the query, as in {name}::VARCHAR, or name another column with --key."
-            )
-        sizes = np.ones(len(column), np.int64)
-        if is_list(column.type) or column.null_count:
-            owner = np.arange(len(column))
-            if is_list(column.type):
-                owner = np.repeat(owner, column.value_lengths().fill_null(0).to_numpy())
-                column = column.flatten()
-            sizes = np.bincount(owner[column.is_valid().to_numpy(zero_copy_only=False)], minlength=len(sizes))
-            column = column.drop_null()
-        return cls(name, column if column.type == wanted else column.cast(wanted), sizes)
+        wanted = _key_type(table.schema.field(name))
+        cells = table[name].combine_chunks()
+        lengths = np.ones(len(cells), np.int64)
+        if is_list(cells.type):
+            lengths = cells.value_lengths().fill_null(0).to_numpy().astype(np.int64)
+            cells = cells.flatten()
+        sizes = lengths
+        if cells.null_count:
+            row_of_cell = np.repeat(np.arange(len(lengths)), lengths)
+            sizes = np.bincount(row_of_cell[cells.is_valid().to_numpy(zero_copy_only=False)], minlength=len(lengths))
+            cells = cells.drop_null()
+        members = cells if cells.type == wanted else cells.cast(wanted)
+        return cls(name, members, sizes, has_null=(sizes == 0) | (sizes < lengths))
 
     @property
     def are_tokens(self) -> bool:
@@ -87,6 +77,32 @@ class Keys:
     @property
     def row_of_member(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+
+def _key_type(column: pa.Field) -> pa.DataType:
+    """int64 for a column of token ids, and string for one of words."""
+    name = column.name
+    if holds_token_ids(column, chosen=True):
+        return pa.int64()
+    are_numerals = holds_integers(column) and name.lower() == "word"
+    if are_numerals or member_type(column.type) in (*TEXT_TYPES, pa.null()):
+        return pa.string()
+    quoted = name if name.isidentifier() else identifier(name)
+    if name.lower() == "sentence_id":
+        raise LexstoreError(
+            "the key 'sentence_id' names sentences, and a key names tokens or words. For the mean of each sentence's "
+            "tokens, give rows such as: SELECT sentence_id, list(token_id) AS token_id FROM tokens GROUP BY ALL"
+        )
+    if holds_integers(column):
+        raise LexstoreError(
+            f"the key '{name}' holds numbers that are not known to be token ids. To look them up as words, select "
+            f"{quoted}::VARCHAR. If they are this store's token ids, call the column token_id, or end its name in "
+            f"_token_id."
+        )
+    raise LexstoreError(
+        f"the key '{name}' holds {column.type}, and a key is text or a token id. "
+        f"Cast it in the query, as in {quoted}::VARCHAR, or name another column with --key."
+    )
 
 
 def token_column(snapshot: Snapshot, token_ids: pa.Array | np.ndarray, expression: str) -> pa.Array:

@@ -1,8 +1,9 @@
 """From the keys of some rows to their vectors, in any selection of spaces and layers."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import product
 from unicodedata import normalize
 
 import numpy as np
@@ -10,14 +11,14 @@ import pyarrow as pa
 import xxhash
 
 from ..store.errors import LexstoreError, check_choice, listing
-from ..store.index import NOT_ENCODED
 from ..store.indexes import ranges, scramble
 from ..store.reporting import log
 from ..store.snapshot import Snapshot
+from ..store.space_index import NOT_ENCODED
 from ..store.vectors import StoredSpace
 from .commands import encoding_command
 from .keys import Key, Keys, key_columns, token_column
-from .selections import Part, Selection
+from .selections import Combine, Part, Selection
 
 LIST_BLOCK = 16_384  # members of lists that are read at once
 MOST_LISTED = 20  # token ids in a command
@@ -31,15 +32,18 @@ class Lookup:
     """
 
     def __init__(self, snapshot: Snapshot, table: pa.Table, key: Key = None, source: object = None) -> None:
-        self.snapshot, self.rows, self.source = snapshot, len(table), source
+        self.snapshot = snapshot
+        self.rows = len(table)
+        self.source = source
         self.keys = [Keys.of(table, name) for name in key_columns(table, key)]
         self._slots: dict[tuple[str, str], np.ndarray] = {}
 
     def slots(self, keys: Keys, stored: StoredSpace | None) -> np.ndarray:
         """The slot of each member of `keys`. For the random baseline it is a seed."""
-        if (known := (keys.name, stored.owner if stored else "")) not in self._slots:
-            self._slots[known] = self._locate(keys, stored)
-        return self._slots[known]
+        asked = (keys.name, stored.owner if stored else "")
+        if asked not in self._slots:
+            self._slots[asked] = self._locate(keys, stored)
+        return self._slots[asked]
 
     def _locate(self, keys: Keys, stored: StoredSpace | None) -> np.ndarray:
         if stored is None:
@@ -68,16 +72,17 @@ class Lookup:
         if isinstance(self.source, str):
             named = [keys.name for keys in self.keys if keys.are_tokens]
             what = ["--rows", self.source.strip()]
-            what += [word for name in named if named != ["token_id"] for word in ("--key", name)]
+            if named != ["token_id"]:
+                what += ["--key", *named]
         elif len(absent) <= MOST_LISTED:
             what = ["--rows", f"SELECT unnest({absent.tolist()}) AS token_id"]
         else:
-            what = [word for corpus in corpora for word in ("--corpus", corpus)]
+            what = ["--corpus", *corpora]
         return encoding_command(stored, what)
 
     @cached_property
     def _null(self) -> np.ndarray:
-        return np.any([keys.sizes == 0 for keys in self.keys], axis=0)
+        return np.any([keys.has_null for keys in self.keys], axis=0)
 
     def kept(self, selections: Sequence[Selection], missing: str = "skip", remedy: str = MISSING_REMEDY) -> np.ndarray:
         """A mask of the rows that have a vector in all `selections`. A list needs one for each member."""
@@ -85,7 +90,7 @@ class Lookup:
         lacking = self._null.copy()
         causes = [f"{lacking.sum():,} with a NULL key"] if lacking.any() else []
         spaces = dict.fromkeys(part.stored for selection in selections for part in selection.parts)
-        for stored, keys in ((stored, keys) for stored in spaces if stored for keys in self.keys):
+        for stored, keys in product(filter(None, spaces), self.keys):
             if (absent := self.slots(keys, stored) < 0).any():
                 lacking[keys.row_of_member[absent]] = True
                 causes.append(self._cause(keys, absent, stored, suggest=missing == "error"))
@@ -102,12 +107,8 @@ class Lookup:
             return f"'{stored.space.name}' has no pieces for token_id {listing(members.to_pylist())}"
         words = (token_column(self.snapshot, members, "form").unique() if keys.are_tokens else members).to_pylist()
         cause = f"'{stored.space.name}' lacks {listing([repr(word) for word in words])}"
-        if suggest:
-            query = """SELECT word FROM lexstore.words WHERE owner = $1 AND abs(length(word) - length($2)) < 3
-                       AND damerau_levenshtein(word, $2) <= 1 + length($2) // 5
-                       ORDER BY damerau_levenshtein(word, $2), -jaro_winkler_similarity(word, $2), word LIMIT 3"""
-            if close := self.snapshot.column(query, stored.owner, words[0]):
-                cause += f" (nearest to {words[0]!r}: {', '.join(close)})"
+        if suggest and (close := stored.words_like(words[0])):
+            cause += f" (nearest to {words[0]!r}: {', '.join(close)})"
         return cause
 
     def vectors(self, selection: Selection, rows: np.ndarray) -> np.ndarray:
@@ -121,38 +122,51 @@ class Lookup:
         return joined
 
     def _of_part(self, keys: Keys, part: Part, kept: np.ndarray) -> np.ndarray:
-        slots, sizes = self.slots(keys, part.stored), keys.sizes[kept]
+        slots, sizes, has_null = self.slots(keys, part.stored), keys.sizes[kept], keys.has_null[kept]
         if (sizes == 1).all():
-            return part_vectors(part, slots[keys.starts[kept]])
-        slots = slots[ranges(keys.starts[kept], sizes)]
-        # Lists repeat their members (a verb's fillers), so read a block's distinct ones and sum by a product.
-        from scipy.sparse import csr_array
+            vectors = part_vectors(part, slots[keys.starts[kept]])
+        else:
+            vectors = _means(part, slots[ranges(keys.starts[kept], sizes)], sizes)
+        vectors[has_null] = np.nan
+        return vectors
 
-        out = np.zeros((len(sizes), part_vectors(part, slots[:0]).shape[1]), np.float32)
-        owner = np.repeat(np.arange(len(sizes)), sizes)
-        for start in range(0, len(slots), LIST_BLOCK):
-            rows = owner[start : start + LIST_BLOCK]
-            distinct, member = np.unique(slots[start : start + LIST_BLOCK], return_inverse=True)
-            shares = csr_array(((1 / sizes[rows]).astype(np.float32), (rows - rows[0], member)))
-            out[rows[0] : rows[-1] + 1] += shares @ part_vectors(part, distinct)
-        out[sizes == 0] = np.nan
-        return out
+
+def _means(part: Part, slots: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """(lists, dim), for lists of these `sizes` whose members' `slots` are laid end to end."""
+    from scipy.sparse import csr_array
+
+    means = np.zeros((len(sizes), part_vectors(part, slots[:0]).shape[1]), np.float32)
+    row_of_member = np.repeat(np.arange(len(sizes)), sizes)
+    # Lists repeat their members (a verb's fillers), so read a block's distinct ones and sum by a product.
+    for start in range(0, len(slots), LIST_BLOCK):
+        rows = row_of_member[start : start + LIST_BLOCK]
+        distinct, member = np.unique(slots[start : start + LIST_BLOCK], return_inverse=True)
+        shares = csr_array(((1 / sizes[rows]).astype(np.float32), (rows - rows[0], member)))
+        means[rows[0] : rows[-1] + 1] += shares @ part_vectors(part, distinct)
+    return means
 
 
 def part_vectors(part: Part, slots: np.ndarray) -> np.ndarray:
     """(slots, dim), with the part's layers combined."""
     if part.stored is None:
         return _uniform(slots, part.random_dim)
-    stored, (first, *rest) = part.stored, part.layers
-    if part.combine == "concat" and rest:
-        return np.hstack([stored.gather(layer, slots) for layer in part.layers])
-    if len({stored.dim(layer) for layer in part.layers}) > 1:
+    stored = part.stored
+    if part.combine != "concat" and len({stored.dim(layer) for layer in part.layers}) > 1:
         raise LexstoreError(f"layers {part.layer} of '{stored.space.name}' differ in width. Use --combine concat.")
-    total = stored.gather(first, slots)
-    for layer in rest:
-        total += stored.gather(layer, slots)
-    if rest and part.combine == "mean":
-        total /= len(part.layers)
+    return combined((stored.gather(layer, slots) for layer in part.layers), part.combine)
+
+
+def combined(layers: Iterable[np.ndarray], combine: Combine) -> np.ndarray:
+    """One (rows, dim) array from one for each layer. It may overwrite the first."""
+    if combine == "concat":
+        return np.hstack(list(layers))
+    remaining = iter(layers)
+    total, count = next(remaining), 1
+    for layer in remaining:
+        total += layer
+        count += 1
+    if combine == "mean" and count > 1:
+        total /= count
     return total
 
 

@@ -18,6 +18,7 @@ MOST_NEIGHBOURS = 100_000
 MOST_RESULTS = 50_000_000
 SCORES_AT_ONCE = 1 << 26
 BLOCK_ROWS = 4_096
+MOST_CONTEXT_CHARS = 1_000
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,9 @@ def near(
         "word": neighbours,
         "cosine": np.concatenate([np.empty(0), *cosines]).clip(-1, 1),
     }
-    return Result(pa.table(columns | (_in_context(db.snapshot, neighbours) if neighbours.type == pa.int64() else {})))
+    if neighbours.type == pa.int64():
+        columns |= _in_context(db.snapshot, neighbours)
+    return Result(pa.table(columns))
 
 
 def _candidates(db: Connection, selection: Selection, among: Rows) -> Candidates:
@@ -147,6 +150,18 @@ def _cosines(candidates: Candidates, queries: np.ndarray, origin: np.ndarray | N
 
 
 def _in_context(snapshot: Snapshot, token_ids: pa.Array) -> dict[str, pa.Array]:
-    text = "(SELECT text FROM sentences AS s WHERE s.sentence_id = tokens.sentence_id)"
-    word, position, context = token_column(snapshot, token_ids, f"(form, position, {text})").flatten()
-    return {"word": word, "token_id": token_ids, "position": position, "context": context}
+    """Each token's word, position and sentence. Of a very long sentence it gives only what stands near the word."""
+    columns = "(form, position, sentence_id, start_char)"
+    word, position, sentence_id, start = token_column(snapshot, token_ids, columns).flatten()
+    distinct, sentence = np.unique(sentence_id.to_numpy(), return_inverse=True)
+    query = 'SELECT text FROM sentences SEMI JOIN "$asked" USING (sentence_id) ORDER BY sentence_id'
+    texts = snapshot.table(query, asked=pa.table({"sentence_id": distinct}))["text"].to_pylist()
+    contexts = (_around(texts[i], at) for i, at in zip(sentence.tolist(), start.to_pylist(), strict=True))
+    return {"word": word, "token_id": token_ids, "position": position, "context": pa.array(contexts, pa.string())}
+
+
+def _around(text: str, at: int) -> str:
+    if len(text) <= MOST_CONTEXT_CHARS:
+        return text
+    start, stop = max(0, at - MOST_CONTEXT_CHARS // 2), at + MOST_CONTEXT_CHARS // 2
+    return ("…" if start else "") + text[start:stop] + ("…" if stop < len(text) else "")

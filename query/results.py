@@ -25,6 +25,8 @@ class Result:
     `result["column"]` is a NumPy array. `draw`, where a result has a picture, makes its figure.
     """
 
+    _draw: Callable[[], Any] | None = None
+
     def __init__(self, table: pa.Table, draw: Callable[[], Any] | None = None) -> None:
         self.table = table
         self._draw = draw
@@ -75,7 +77,7 @@ class Result:
         """Write the table in the format that the file's extension names."""
         from .exports import write_file
 
-        write_file(self, Path(file))
+        write_file(Path(file), lambda: self.table, self.writers())
 
     def writers(self) -> dict[str, Callable[[Path], None]]:
         """The formats that this kind of result has beyond a table's, by extension."""

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any, Literal, get_args
 
 from ..store.errors import LexstoreError, check_choice
+from ..store.provenance import Origin
 from ..store.snapshot import Snapshot
 from ..store.vectors import StoredSpace
 
@@ -30,14 +31,20 @@ class Part:
         first, last = min(self.layers, default=None), max(self.layers, default=None)
         return first if first == last else f"{first}..{last}"
 
-    def provenance(self) -> dict[str, Any]:
-        """What must agree for two parts' vectors to mean the same. A model's types and tokens do."""
+    def origin(self) -> Origin:
         if self.stored is None:
-            return {"model": f"random:{self.random_dim}"}
+            return Origin(f"random:{self.random_dim}")
         space = self.stored.space
         combine = self.combine if len(self.layers) > 1 else None
-        found = {"model": space.model, "revision": space.revision, "layer": self.layer, "combine": combine}
-        return found | {name: space.settings.get(name) for name in ("pool", "bos")}
+        return Origin(space.model, space.revision, self.layer, combine, space.settings.pool, space.settings.bos)
+
+    def provenance(self) -> dict[str, Any]:  # TRANSITIONAL
+        return vars(self.origin()) if self.stored else {"model": self.origin().model}
+
+    @property
+    def has_layers(self) -> bool:
+        """A static model's only layer is not worth naming."""
+        return self.stored is not None and self.stored.space.depth > 0
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ class Selection:
 
     def __str__(self) -> str:
         first, *others = self.parts
-        return f"{self.space}@{self.layer}" if first.stored and first.stored.space.depth and not others else self.space
+        return f"{self.space}@{self.layer}" if first.has_layers and not others else self.space
 
 
 def parse_layers(text: str, depth: int) -> list[tuple[int, ...]]:
@@ -59,17 +66,24 @@ def parse_layers(text: str, depth: int) -> list[tuple[int, ...]]:
     for item in text.split(","):
         if not (match := re.fullmatch(r"\s*(-?\d{1,4})(?:\.\.(-?\d{1,4}))?\s*", item)):
             raise LexstoreError(f"'{text}' does not name layers. Write 8, -1, 9..12, 0,6,12 or all.")
-        first, last = (n + depth + 1 if -depth - 1 <= n < 0 else n for n in map(int, (match[1], match[2] or match[1])))
+        first = _from_start(int(match[1]), depth)
+        last = _from_start(int(match[2] or match[1]), depth)
         if last < first:
             raise LexstoreError(f"the layers '{item}' run backwards. Write {last}..{first}.")
         groups.append(tuple(range(first, last + 1)))
     return groups
 
 
+def _from_start(layer: int, depth: int) -> int:
+    """One that counts back too far stays negative, so that the error can quote it."""
+    return layer + depth + 1 if -depth - 1 <= layer < 0 else layer
+
+
 def layers_text(layers: Sequence[int]) -> str:
     if len(layers) > 2 and layers[-1] - layers[0] == len(layers) - 1:
         return f"layers {layers[0]} to {layers[-1]}"
-    return f"layer{'s' * (len(layers) > 1)} {', '.join(map(str, layers))}"
+    noun = "layers" if len(layers) > 1 else "layer"
+    return f"{noun} {', '.join(map(str, layers))}"
 
 
 def _is_random(name: str) -> bool:
@@ -96,10 +110,9 @@ def _parts(snapshot: Snapshot, text: str, combine: Combine) -> list[Part]:
         groups = [(layer,) for layer in held]
     else:
         groups = parse_layers(layers, stored.space.depth) if at else [(stored.space.deepest,)]
-    for layer in (layer for group in groups for layer in group if layer not in held):
-        raise LexstoreError(
-            f"space '{name}' has {layers_text(held)}, not {layer}. Use {name}@{held[-1]}, or {name}@all to try each."
-        )
+    if lacking := [layer for group in groups for layer in group if layer not in held]:
+        remedy = f"Use {name}@{held[-1]}, or {name}@all to try each."
+        raise LexstoreError(f"space '{name}' has {layers_text(held)}, not {lacking[0]}. {remedy}")
     return [Part(stored, group, combine) for group in groups]
 
 
@@ -113,7 +126,9 @@ def select(snapshot: Snapshot, spaces: str | Sequence[str], combine: Combine = "
         if len(swept) > 1:
             raise LexstoreError(f"'{text}' sweeps the layers of two spaces at once. Fix the layer of one.")
         label = text if len(terms) > 1 else text.partition("@")[0]
-        selections += [Selection(label, parts[swept[0] if swept else 0].layer, parts) for parts in product(*terms)]
+        layered = [i for i, alternatives in enumerate(terms) if alternatives[0].has_layers]
+        telling = (swept or layered or [0])[0]  # the term whose layer is reported
+        selections += [Selection(label, parts[telling].layer, parts) for parts in product(*terms)]
     if not selections:
         raise LexstoreError("name at least one space.")
     return selections

@@ -8,6 +8,7 @@ from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from ..store.errors import LexstoreError
 from ..store.snapshot import Snapshot
+from .keys import keys_table
 from .lookup import Lookup
 from .selections import select_one
 
@@ -20,7 +21,8 @@ def define_vector(snapshot: Snapshot) -> None:
     A Python function cannot be overloaded, so a typed macro picks one for each kind of key. Nor can
     it use the connection that calls it, so it looks keys up through a twin.
     """
-    twin, one_at_a_time = snapshot.twin(), threading.Lock()
+    twin = snapshot.twin()
+    one_at_a_time = threading.Lock()
 
     def vectors(spaces: pa.ChunkedArray, keys: pa.ChunkedArray) -> pa.Array:
         pieces, places = [], []
@@ -29,7 +31,7 @@ def define_vector(snapshot: Snapshot) -> None:
                 if space is None:
                     raise LexstoreError("vector() takes a space's name first, and got NULL.")
                 rows = np.flatnonzero(spaces.to_numpy() == space)
-                lookup = Lookup(twin, pa.table({"key": keys.take(rows)}), ["key"])
+                lookup = Lookup(twin, keys_table(keys.take(rows).combine_chunks()))
                 pieces.append(_lists(lookup.vectors(select_one(twin, space), np.ones(len(rows), bool))))
                 places.append(rows)
         if len(pieces) == 1:

@@ -21,10 +21,10 @@ def fold_array(words: Sequence[str | None] | pa.Array) -> pa.Array:
     import pyarrow.compute
 
     pc: Any = pyarrow.compute
-    words = pa.array(words, pa.string())
-    beyond_ascii = pc.invert(pc.string_is_ascii(words)).fill_null(False)
-    folded = pa.array([fold(word) for word in words.filter(beyond_ascii).to_pylist()], pa.string())
-    return pc.replace_with_mask(pc.ascii_lower(words), beyond_ascii, folded)
+    array = pa.array(words, pa.string())
+    beyond_ascii = pc.invert(pc.string_is_ascii(array)).fill_null(False)
+    folded = pa.array([fold(word) for word in array.filter(beyond_ascii).to_pylist()], pa.string())
+    return pc.replace_with_mask(pc.ascii_lower(array), beyond_ascii, folded)
 
 
 def fold_sql(expression: str) -> str:

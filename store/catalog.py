@@ -1,27 +1,30 @@
 """Where a store's files lie, and how its DuckDB catalog is opened and asked."""
 
+import errno
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 import duckdb
 import pyarrow as pa
 
 from .chunks import Chunk, DamagedChunkError
-from .errors import LexstoreError
+from .errors import LexstoreError, listing
+from .permissions import CATALOG
 
 FORMAT = 2
-CATALOG = "catalog.duckdb"
 OWN_TABLES = ("sentences", "tokens", "spaces", "space_words", "space_tokens")
 
 # A store is named by its folder, by an open connection (which is path-like), or by default.
 Store = str | os.PathLike[str] | None
 Kind = Literal["corpus", "table", "view", "space", "map"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+T = TypeVar("T")
 
 _NAMES: dict[Kind, str] = {
     "corpus": "SELECT DISTINCT corpus FROM sentences",
@@ -30,6 +33,22 @@ _NAMES: dict[Kind, str] = {
     "space": "SELECT name FROM lexstore.spaces WHERE NOT draft",
     "map": "SELECT name FROM lexstore.maps",
 }
+
+# What would run without being asked for. A macro can take the place of any function, and a view that of a table.
+_STORED_CODE = """
+    SELECT 'macro', function_name FROM system.main.duckdb_functions() WHERE database_name = 'store'
+    UNION SELECT 'trigger', trigger_name FROM system.main.duckdb_triggers() WHERE database_name = 'store'
+    UNION SELECT 'view', view_name FROM system.main.duckdb_views()
+          WHERE database_name = 'store' AND (schema_name <> 'main' OR lower(view_name) IN ('sentences', 'tokens'))
+    ORDER BY ALL"""
+
+# An error that vector() raises inside a query comes back as a part of DuckDB's message.
+_OWN_ERROR = re.compile(r"executing the UDF: (?P<kind>Lexstore|DamagedChunk)Error: (?P<message>.*)", re.DOTALL)
+_BEFORE_QUOTED_SQL = "\n\nLINE"
+
+
+class StaleCatalogError(LexstoreError):
+    """On NFS, a commit on another machine has replaced the file that was open."""
 
 
 def folder_of(store: Store) -> Path:
@@ -51,25 +70,34 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def name_key(name: str) -> bytes:
+    """What DuckDB compares when it looks a table up. It ignores the case of ASCII letters only."""
+    return name.encode().lower()
+
+
 @contextmanager
-def sql_errors() -> Iterator[None]:
+def sql_errors(context: str = "") -> Iterator[None]:
     """Pass DuckDB's complaint on as the user's mistake that it is."""
     try:
         yield
     except duckdb.Error as error:
-        # An error that vector() raises inside a query comes back as text.
-        *_, kind, message = "", *re.split(r"executing the UDF: (Lexstore|DamagedChunk)Error: ", str(error))
-        raised = DamagedChunkError if kind == "DamagedChunk" else LexstoreError
-        raise raised(message.split("\n\nLINE")[0].strip()) from error
+        message = str(error).partition(_BEFORE_QUOTED_SQL)[0].strip()
+        if own := _OWN_ERROR.search(message):
+            kind = DamagedChunkError if own["kind"] == "DamagedChunk" else LexstoreError
+            raise kind(own["message"]) from error
+        if CATALOG in message and os.strerror(errno.ESTALE) in message:
+            raise StaleCatalogError("another machine changed the store just now. Run the command again.") from error
+        raise LexstoreError(context + message) from error
 
 
 class Catalog:
-    """A private in-memory DuckDB with one catalog file attached.
+    """A private in-memory DuckDB with one catalog file attached. SQL cannot change its settings.
 
     `duckdb.connect(file)` would hand a process the instance it has cached, however stale.
+    `is_inspected` says that the file is known to hold only data.
     """
 
-    def __init__(self, folder: Path, file: Path, *, read_only: bool) -> None:
+    def __init__(self, folder: Path, file: Path, *, read_only: bool, is_inspected: bool = False) -> None:
         self.folder = folder
         self.duck = duckdb.connect(
             config={
@@ -79,16 +107,25 @@ class Catalog:
                 "temp_directory": str(Path(tempfile.gettempdir(), f"lexstore-{os.urandom(8).hex()}")),
             }
         )
-        new = not read_only and not file.exists()
+        is_new = not read_only and not file.exists()
         options = "READ_ONLY" if read_only else "STORAGE_VERSION 'v1.0.0'"
-        try:
-            self.duck.execute(f"ATTACH {literal(file)} AS store (TYPE duckdb, {options}); USE store")
-            self.format: int = 0 if new else self.value("SELECT format FROM lexstore.meta")
-        except duckdb.Error as error:
-            raise LexstoreError(f"cannot open the catalog of {folder}: {error}") from error
+        with sql_errors(f"cannot open the catalog of {folder}: "):
+            self.run("SET allowed_configs = ['memory_limit']; SET lock_configuration = true")
+            self.run(f"ATTACH {literal(file)} AS store (TYPE duckdb, {options})")
+            if not (is_new or is_inspected):
+                self._refuse_stored_code()
+            self.run("USE store")
+            self.format: int = 0 if is_new else self.value("SELECT format FROM lexstore.meta")
         if self.format > FORMAT:
             raise LexstoreError(
                 f"{folder} has format {self.format}, and this lexstore reads up to format {FORMAT}. Upgrade lexstore."
+            )
+
+    def _refuse_stored_code(self) -> None:
+        if found := [f"the {kind} {name!r}" for kind, name in self.fetch(_STORED_CODE)]:
+            raise LexstoreError(
+                f"the catalog of {self.folder} has {listing(found)}, which lexstore did not write and does not run. "
+                f"Ask for a store without that, or drop it with DuckDB."
             )
 
     def fetch(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
@@ -119,16 +156,51 @@ class Catalog:
         for name in tables:
             self.duck.unregister(f"${name}")
 
+    def interruptibly(self, work: Callable[[], T]) -> T:
+        """Do work that runs the user's SQL on another thread. One that is inside a long join sees no Ctrl-C."""
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(work)
+            try:
+                return running.result()
+            finally:
+                while not running.done():
+                    self.duck.interrupt()
+                    wait([running], timeout=0.05)
+
     def names(self, *kinds: Kind) -> list[str]:
         return sorted(name for kind in kinds for name in self.column(_NAMES[kind]))
+
+    def user_names(self, *kinds: Literal["table", "view"]) -> list[str]:
+        """As `names`, without the catalog's own tables and views."""
+        return [name for name in self.names(*kinds) if name not in OWN_TABLES]
 
     def find(self, name: str, *kinds: Kind) -> tuple[Kind, str] | None:
         """The kind and own spelling of what is called `name`. As in SQL, tables and views ignore case."""
         for kind in kinds:
             for known in self.names(kind):
-                if known == name or (kind in ("table", "view") and known.lower() == name.lower()):
+                if known == name or (kind in ("table", "view") and name_key(known) == name_key(name)):
                     return kind, known
         return None
+
+    def has_relation(self, database: str, schema: str, name: str) -> bool:
+        """Whether SQL finds a table or view under a name of up to three parts. Those left out are empty."""
+        relations = self.fetch(
+            """SELECT database_name, schema_name, table_name FROM duckdb_tables()
+               UNION ALL SELECT database_name, schema_name, view_name FROM duckdb_views()"""
+        )
+        written = [name_key(part) for part in (database, schema, name) if part]
+        for relation in relations:
+            own_database, own_schema, own_name = map(name_key, relation)
+            spellings = [[own_database, own_schema, own_name], [own_schema, own_name]]
+            if own_schema == b"main":
+                spellings += [[own_database, own_name], [own_name]]
+            if written in spellings:
+                return True
+        return False
+
+    def views(self) -> dict[str, str]:
+        """Each view's CREATE statement."""
+        return dict(self.fetch("SELECT view_name, sql FROM duckdb_views() WHERE database_name = 'store'"))
 
     def segments(self) -> set[str]:
         return set(self.column("SELECT DISTINCT segment FROM lexstore.chunks"))

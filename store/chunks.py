@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,9 +14,13 @@ import pyarrow as pa
 import xxhash
 
 from .errors import LexstoreError
+from .permissions import share_like_catalog
+from .reporting import log
 
 SEGMENTS = "segments"
 DATA_FILE = "c"
+SEGMENT_NAME = re.compile(r"(?P<lock>\w+)-[0-9a-f]{16}")
+CHUNK_NAME = re.compile(r"\w[\w.-]*")
 
 
 class DamagedChunkError(LexstoreError):
@@ -32,6 +37,10 @@ class Chunk:
     dtype: str
     checksum: str = ""
     damaged: bool = False
+
+    def __post_init__(self) -> None:
+        if not (SEGMENT_NAME.fullmatch(self.segment) and CHUNK_NAME.fullmatch(self.name)):
+            raise LexstoreError(f"the catalog names an array at {self.path!r}, where lexstore puts none.")
 
     @property
     def bytes(self) -> int:
@@ -78,19 +87,31 @@ class Chunk:
         return "damaged" if self.damaged else None
 
     def thorough_fault(self, folder: Path) -> str | None:
-        """What is wrong with the file's content, or with the zarr metadata beside it."""
+        """What is wrong with the file, by its checksum."""
         try:
-            checksum = checksum_of(folder / self.path)
+            is_sound = checksum_of(folder / self.path) == self.checksum
         except FileNotFoundError:
             return "missing"
-        if checksum != self.checksum:
-            return self.fault(folder) or "damaged"
+        return None if is_sound else self.fault(folder) or "damaged"
+
+    def check(self, folder: Path) -> None:
+        """Refuse a chunk that fails its checksum."""
+        if fault := self.thorough_fault(folder):
+            raise DamagedChunkError(f"chunk {self.path} of {folder} is {fault}. Run `lexstore verify`.")
+
+    def has_metadata(self, folder: Path) -> bool:
+        """Whether zarr would read the array rightly. lexstore does not need its `zarr.json`, to which users may add."""
         try:
-            if json.loads((folder / self.path).with_name("zarr.json").read_bytes()) == self.metadata():
-                return None
+            found = json.loads((folder / self.path).with_name("zarr.json").read_bytes())
         except (FileNotFoundError, ValueError):
-            pass
-        return "without its zarr.json"
+            return False
+        return isinstance(found, dict) and all(found.get(key) == value for key, value in self.metadata().items())
+
+    def write_metadata(self, folder: Path) -> Path:
+        file = (folder / self.path).with_name("zarr.json")
+        file.unlink(missing_ok=True)  # it may be a link to elsewhere
+        file.write_text(json.dumps(self.metadata()), "utf-8")
+        return file
 
 
 class ChunkWriter:
@@ -125,10 +146,10 @@ class ChunkWriter:
         assert self._empty is not None
         shape = (self._rows, *self._empty.shape[1:])
         chunk = Chunk(self._segment, self._name, shape, self._empty.dtype.name, self._digest.hexdigest())
-        metadata = self.file.with_name("zarr.json")
-        metadata.write_text(json.dumps(chunk.metadata()), "utf-8")
         data = self.file.rename(self._folder / chunk.path)
-        for path in (data, metadata, *data.parents[:3]):
+        written = (data, chunk.write_metadata(self._folder), *data.parents[:3])
+        share_like_catalog(self._folder, *written)
+        for path in written:
             sync(path)
         return chunk
 
@@ -155,10 +176,22 @@ def sync(path: Path) -> None:
 
 
 def delete_segments(folder: Path, segments: Iterable[str]) -> None:
-    """Free the disk. What Windows will not delete while it is mapped shows up later as a leftover."""
-    for segment in segments:
-        if Path(segment).name == segment != "..":
-            shutil.rmtree(folder / SEGMENTS / segment, ignore_errors=True)
+    """Free the disk. What cannot be deleted, such as a mapped file on Windows, shows up later as a leftover."""
+    paths = [folder / SEGMENTS / segment for segment in segments if SEGMENT_NAME.fullmatch(segment)]
+    for path in paths:
+        shutil.rmtree(path, ignore_errors=True)
+    if staying := [path for path in paths if path.exists()]:
+        log.warning(
+            "%d segment(s) could not be deleted, such as %s. Their owner can run `lexstore rm --leftovers`.",
+            len(staying),
+            staying[0],
+        )
+
+
+def bytes_on_disk(folder: Path, segments: Iterable[str]) -> int:
+    """The size of the arrays that are left of some segments."""
+    files = (file for segment in segments for file in (folder / SEGMENTS / segment).glob(f"*/{DATA_FILE}*"))
+    return sum(file.stat().st_size for file in files)
 
 
 def widen(block: np.ndarray, out: np.ndarray) -> np.ndarray:

@@ -5,66 +5,80 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
 from .actions import Action, current_action
 from .catalog import CATALOG, OWN_TABLES, Catalog, Kind, Store, folder_of, identifier, sql_errors
 from .chunks import delete_segments, sync
-from .errors import LexstoreError
+from .errors import LexstoreError, listing
+from .guard import checked_view_query
 from .history import Event, add_entry
+from .integrity import broken_views
 from .locks import COMMIT, locked
 from .migrations import migrate
-from .snapshot import Snapshot
+from .permissions import share_like_catalog
+from .snapshot import Snapshot, inspected, stamp_of
+from .token_columns import holds_integers, holds_token_ids, marked, record_token_columns
 
 LONGEST_NAME = 200
+UPCOMING = "catalog.next"
 
 
-def claim(catalog: Catalog | None, kind: Kind, name: str, replace: bool) -> bool:
+def check_new_name(catalog: Catalog | None, kind: Kind, name: str, replace: bool) -> bool:
     """Check that a new `kind` may take `name`, and tell whether it then replaces an old one."""
     if not name.strip() or not name.isprintable() or len(name) > LONGEST_NAME:
         raise LexstoreError(f"{name!r} cannot name a {kind}: use 1 to {LONGEST_NAME} printable characters.")
-    rivals: tuple[Kind, ...] = ("table", "view") if kind in ("table", "view") else (kind,)
-    if "table" in rivals and (name.lower() in OWN_TABLES or name.startswith("$")):
+    is_relation = kind in ("table", "view")
+    if is_relation and (name.lower() in OWN_TABLES or name.startswith("$")):
         raise LexstoreError(f"the name '{name}' belongs to the catalog. Choose another.")
     if kind == "space" and (name == "random" or set(name) & set("@+:")):
         raise LexstoreError(f"'{name}' cannot name a space, since 'random', @, + and : have a meaning in SPACE.")
+    rivals: tuple[Kind, ...] = ("table", "view") if is_relation else (kind,)
     found = catalog.find(name, *rivals) if catalog else None
     if found and not replace:
         raise LexstoreError(f"{found[0]} '{found[1]}' exists already. Choose another name, or add --replace.")
     return found is not None
 
 
+claim = check_new_name  # TRANSITIONAL
+
+
 def check_name(store: Store, kind: Kind, name: str, replace: bool) -> None:
-    """`claim`, ahead of long work whose commit would be refused."""
-    claim(Snapshot.if_any(store), kind, name, replace)
+    """`check_new_name`, ahead of long work whose commit would be refused."""
+    check_new_name(Snapshot.if_any(store), kind, name, replace)
 
 
 class Commit(Catalog):
     """The next catalog, open for writing. The history puts its changes down to `action`."""
 
-    def __init__(self, folder: Path, file: Path, action: Action | None) -> None:
-        super().__init__(folder, file, read_only=False)
+    def __init__(self, folder: Path, file: Path, action: Action | None, *, is_inspected: bool) -> None:
+        super().__init__(folder, file, read_only=False, is_inspected=is_inspected)
         self.action = action
+        self._dropped: list[str] = []  # tables and views
+        self._broken_before: dict[str, str] = {}
 
     def note(self, event: Event, kind: Kind, name: str, owner: str | None = None) -> None:
         """Add a row to the history. That of a space needs its `owner`, since a draft may share its name."""
         add_entry(self, self.action, event, kind, name, owner)
 
-    def put_table(self, name: str, table: pa.Table, *, replace: bool) -> None:
+    def put_table(self, name: str, table: pa.Table, *, replace: bool, foreign: bool = False) -> None:
+        """Save a table. A `foreign` one is the user's own data, in which a `verb_id` is not a token's id."""
         self._make_room("table", name, replace)
         self.run(f'CREATE TABLE {identifier(name)} AS FROM "$new"', new=table)
+        columns = [marked(column, False) if foreign else column for column in table.schema if holds_integers(column)]
+        record_token_columns(self, name, [column.name for column in columns if holds_token_ids(column)])
         self.note("made", "table", name)
 
     def put_view(self, name: str, query: str, *, replace: bool) -> None:
-        """Save a query that `query.statements.checked` has passed, if it reads nothing but the store."""
+        """Save the user's query, if it reads nothing but the store."""
         self._make_room("view", name, replace)
-        self.duck.execute("SET enable_external_access = false")
         try:
             with sql_errors():
-                self.run(f"CREATE VIEW {identifier(name)} AS {query}")
+                self.run(f"CREATE VIEW {identifier(name)} AS {checked_view_query(self, query)}")
                 self.run(f"DESCRIBE {identifier(name)}")
         except LexstoreError as error:
             raise LexstoreError(
@@ -74,16 +88,33 @@ class Commit(Catalog):
         self.note("made", "view", name)
 
     def drop_relation(self, name: str) -> None:
+        """Drop a table or view, if there is one. By the end of the commit, no view may miss it."""
         if found := self.find(name, "table", "view"):
-            self.run(f"DROP {found[0]} {identifier(name)}")
+            kind, own = found
+            if not self._dropped:
+                self._broken_before = broken_views(self)
+            self.run(f"DROP {kind} {identifier(own)}")
+            record_token_columns(self, own, None)
+            self._dropped.append(own)
+
+    def check_views(self) -> None:
+        """Refuse the commit if a view ran before it, and no longer does."""
+        broken = [view for view in broken_views(self) if view not in self._broken_before] if self._dropped else []
+        if broken:
+            dropped = listing([f"'{name}'" for name in self._dropped])
+            raise LexstoreError(f"view {listing(broken)} depends on {dropped}, and would break. Remove the view first.")
 
     def drop_owner(self, owner: str) -> None:
         """Forget a space or a map. Its files go once the commit has landed."""
         for table in ("spaces", "maps", "chunks", "token_runs", "words", "map_words", "surprisals"):
             self.run(f"DELETE FROM lexstore.{table} WHERE owner = ?", owner)
 
+    def adopt_store_id(self, original: Catalog) -> None:
+        """Make a new store a copy of `original`."""
+        self.run("UPDATE lexstore.meta SET store_id = ?", original.store_id)
+
     def _make_room(self, kind: Kind, name: str, replace: bool) -> None:
-        if claim(self, kind, name, replace):
+        if check_new_name(self, kind, name, replace):
             self.drop_relation(name)
 
 
@@ -110,27 +141,47 @@ def committing(store: Store, action: Action | None = None) -> Iterator[Commit]:
     commit creates the store. `action` is what made the data, where that is no longer running.
     """
     folder = folder_of(store)
-    current, upcoming, journal = folder / CATALOG, folder / "catalog.next", folder / "catalog.next.wal"
-    with disk_errors(folder), locked(folder, COMMIT), sql_errors():
-        try:
-            upcoming.unlink(missing_ok=True)
-            journal.unlink(missing_ok=True)
-            if current.exists():
-                shutil.copyfile(current, upcoming)
-            commit = Commit(folder, upcoming, action or current_action())
-            with commit.duck:
-                migrate(commit)
-                before = commit.segments()
-                yield commit
-                unused = before - commit.segments()
-                commit.duck.execute("CHECKPOINT")  # closing would do it too, but would hide a failure
-            sync(upcoming)
-            _rename(upcoming, current)
-            sync(folder)
-        finally:
-            upcoming.unlink(missing_ok=True)
-            journal.unlink(missing_ok=True)
+    current = folder / CATALOG
+    with disk_errors(folder), locked(folder, COMMIT), sql_errors(), _working_copy(folder) as upcoming:
+        is_inspected = current.exists() and stamp_of(current) in inspected
+        commit = Commit(folder, upcoming, action or current_action(), is_inspected=is_inspected)
+        with commit.duck:
+            migrate(commit)
+            before = commit.segments()
+            yield commit
+            commit.check_views()
+            unused = before - commit.segments()
+            commit.run("CHECKPOINT")  # closing would do it too, but would hide a failure
+        sync(upcoming)
+        if current.exists():
+            with suppress(OSError):  # on a disk that has no permissions
+                shutil.copymode(current, upcoming)
+        _rename(upcoming, current)
+        sync(folder)
+        inspected.add(stamp_of(current))
     delete_segments(folder, unused)
+
+
+@contextmanager
+def _working_copy(folder: Path) -> Iterator[Path]:
+    """A copy of the catalog, or for a new store a free name. Nothing of it is left afterwards."""
+
+    def clear() -> None:
+        for name in (UPCOMING, f"{UPCOMING}.wal"):
+            (folder / name).unlink(missing_ok=True)
+
+    with ExitStack() as stack:
+        clear()
+        stack.callback(clear)
+        if (folder / CATALOG).exists():
+            (folder / UPCOMING).touch()
+            share_like_catalog(folder, folder / UPCOMING)
+            shutil.copyfile(folder / CATALOG, folder / UPCOMING)
+        way = folder
+        if "?" in str(folder):  # DuckDB would take the rest for a URL's query, and misplace its journal
+            way = Path(stack.enter_context(TemporaryDirectory()), "store")
+            way.symlink_to(folder)
+        yield way / UPCOMING
 
 
 def _rename(source: Path, target: Path) -> None:

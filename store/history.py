@@ -2,7 +2,7 @@
 
 import platform
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
 import duckdb
 import numpy as np
@@ -43,11 +43,17 @@ def add_entry(catalog: Catalog, action: Action | None, event: Event, kind: Kind,
         "libraries": f"Python {platform.python_version()}, duckdb {duckdb.__version__}, numpy {np.__version__}",
         "owner": owner,
     }
-    add_entries(catalog, pa.Table.from_pylist([entry], SCHEMA))
+    _add(catalog, [entry])
 
 
-def add_entries(catalog: Catalog, entries: pa.Table) -> None:
-    catalog.run('INSERT INTO lexstore.history BY NAME FROM "$entries"', entries=entries)
+def inherit(catalog: Catalog, entries: pa.Table, owner: str | None = None) -> None:
+    """Take over an original's entries for its copy. A space that is extended has some of them already."""
+    known = set(catalog.column("SELECT time FROM lexstore.history WHERE owner = ?", owner))
+    _add(catalog, [entry | {"owner": owner} for entry in entries.to_pylist() if entry["time"] not in known])
+
+
+def _add(catalog: Catalog, entries: list[dict[str, Any]]) -> None:
+    catalog.run('INSERT INTO lexstore.history BY NAME FROM "$new"', new=pa.Table.from_pylist(entries, SCHEMA))
 
 
 def all_entries(catalog: Catalog) -> pa.Table:
@@ -61,9 +67,11 @@ def entries_of(catalog: Catalog, kind: Kind, name: str, owner: str | None = None
     """What led to the thing that now has this name, and nothing of earlier ones. A space is known by its `owner`."""
     if catalog.format == 1:
         return SCHEMA.empty_table()
+    if owner:
+        return catalog.table("FROM lexstore.history WHERE owner = ? ORDER BY rowid", owner)
     query = """
-        FROM lexstore.history WHERE kind = $1 AND name = $2 AND owner IS NOT DISTINCT FROM $3
+        FROM lexstore.history WHERE kind = ? AND name = ?
         QUALIFY rowid >= coalesce(max(rowid) FILTER (event = 'made') OVER (), 0)
             AND rowid > coalesce(max(rowid) FILTER (event = 'removed') OVER (), -1)
         ORDER BY rowid"""
-    return catalog.table(query, kind, name, owner)
+    return catalog.table(query, kind, name)

@@ -1,10 +1,9 @@
 """Files that a killed run wrote and never committed."""
 
-import re
 from pathlib import Path
 
 from .catalog import exists
-from .chunks import SEGMENTS, delete_segments
+from .chunks import SEGMENT_NAME, SEGMENTS, bytes_on_disk, delete_segments
 from .locks import COMMIT, locked
 from .snapshot import Snapshot
 
@@ -15,8 +14,8 @@ def _uncommitted(folder: Path) -> dict[str, list[str]]:
     known = Snapshot(folder).segments() if on_disk and exists(folder) else set()
     by_lock: dict[str, list[str]] = {}
     for name in on_disk:
-        if name not in known and (match := re.fullmatch(r"(\w+)-[0-9a-f]{16}", name)):
-            by_lock.setdefault(match[1], []).append(name)
+        if name not in known and (match := SEGMENT_NAME.fullmatch(name)):
+            by_lock.setdefault(match["lock"], []).append(name)
     return by_lock
 
 
@@ -28,14 +27,17 @@ def sweep(folder: Path, lock: str) -> None:
 
 
 def leftover_bytes(folder: Path, *, delete: bool = False) -> int:
-    """The size of all leftovers. Those of a run that still holds its lock are work in progress."""
+    """The size of all leftovers, or of those that could be deleted.
+
+    The files of a run that still holds its lock are work in progress.
+    """
     size = 0
     for lock in _uncommitted(folder):
         with locked(folder, lock, wait=False) as abandoned:
             if abandoned:
                 segments = _uncommitted(folder).get(lock, [])
-                files = (file for name in segments for file in (folder / SEGMENTS / name).rglob("*"))
-                size += sum(file.stat().st_size for file in files)
+                size += bytes_on_disk(folder, segments)
                 if delete:
                     delete_segments(folder, segments)
+                    size -= bytes_on_disk(folder, segments)
     return size

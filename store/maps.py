@@ -13,19 +13,8 @@ from .catalog import Catalog
 from .commit import Commit, claim
 from .errors import LexstoreError, nearest
 from .locks import COMMIT
+from .provenance import Origin
 from .segments import SegmentWriter
-
-
-@dataclass(frozen=True)
-class Origin:
-    """What must agree for two vectors to mean the same. A model's types and tokens do."""
-
-    model: str
-    revision: str | None = None
-    layer: int | str | None = None  # a number, or a range such as `9..12`
-    combine: str | None = None  # how a range makes one vector
-    pool: str | None = None
-    bos: bool | None = None
 
 
 @dataclass(frozen=True)

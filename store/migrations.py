@@ -13,6 +13,6 @@ SCRIPTS = Path(__file__).parent
 def migrate(catalog: Catalog) -> None:
     """Bring a catalog that is open for writing up to `FORMAT`. An empty one has format 0."""
     for number in range(catalog.format + 1, FORMAT + 1):
-        catalog.duck.execute((SCRIPTS / f"format_{number}.sql").read_text("utf-8"))
+        catalog.run((SCRIPTS / f"format_{number}.sql").read_text("utf-8"))
         catalog.run("UPDATE lexstore.meta SET format = ?", number)
         catalog.format = number

@@ -1,4 +1,4 @@
-"""How a space was made, as typed values. The catalog holds them as JSON."""
+"""How a space was made, and where a map's vectors came from, as typed values. The catalog holds them as JSON."""
 
 import json
 from collections.abc import Iterator
@@ -156,3 +156,15 @@ class Space:
     def _deciding_values(self) -> dict[str, Any]:
         model = {"kind": self.kind, "model": self.model, "revision": self.revision, "layers": self.layers}
         return model | dict(self.settings)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What must agree for two vectors to mean the same. A model's types and tokens do."""
+
+    model: str
+    revision: str | None = None
+    layer: int | str | None = None  # a number, or a range such as `9..12`
+    combine: str | None = None  # how a range makes one vector
+    pool: str | None = None
+    bos: bool | None = None

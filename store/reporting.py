@@ -45,7 +45,7 @@ def progress(description: str, total: float) -> Iterator[Advance]:
 def size_text(size: float) -> str:
     """A number of bytes as people say it: `1.3 GB`."""
     for unit in ("bytes", "kB", "MB", "GB"):
-        if size < 1000:
+        if size < 999.5:  # or it would round to 1000
             return f"{size:.3g} {unit}"
         size /= 1000
     return f"{size:,.1f} TB"

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from .catalog import Catalog
 from .chunks import Chunk, ChunkWriter, sync
-from .commit import Commit
-from .indexes import ranges
+from .space_index import add_keys, token_runs
 
 LARGE_BYTES = 1 << 26
 WRITERS = 8
@@ -25,15 +25,13 @@ class Segment:
     chunks: tuple[Chunk, ...]
     keys: pa.Table | None = None
 
-    def record(self, commit: Commit, owner: str) -> None:
+    def record(self, commit: Catalog, owner: str) -> None:
         if self.chunks:
             rows = [{**vars(chunk), "bytes": chunk.bytes} for chunk in self.chunks]
             insert = 'INSERT INTO lexstore.chunks BY NAME SELECT ? AS owner, * FROM "$new"'
             commit.run(insert, owner, new=pa.Table.from_pylist(rows))
         if self.keys is not None:
-            table = "words" if "word" in self.keys.column_names else "token_runs"
-            insert = f'INSERT INTO lexstore.{table} BY NAME SELECT ? AS owner, ? AS segment, * FROM "$new"'
-            commit.run(insert, owner, self.name, new=self.keys)
+            add_keys(commit, owner, self.name, self.keys)
 
 
 class SegmentWriter:
@@ -78,37 +76,3 @@ def token_keys(token_ids: np.ndarray, without_pieces: np.ndarray | None = None) 
     lacking = np.empty(0, np.int64) if without_pieces is None else without_pieces
     rows = np.concatenate([np.arange(len(token_ids)), np.full(len(lacking), -1)])
     return token_runs(np.concatenate([token_ids, lacking]), rows)
-
-
-def token_runs(token_ids: np.ndarray, rows: np.ndarray) -> pa.Table:
-    """Tokens and their rows (-1 for none), packed into runs in which both count up by one."""
-    order = np.argsort(token_ids, kind="stable")
-    token_ids, rows = token_ids[order], rows[order]
-    continues = (np.diff(token_ids) == 1) & (np.diff(rows) == 1) & (rows[:-1] >= 0)
-    starts = np.flatnonzero(np.concatenate([[True], ~continues])[: len(rows)])
-    lengths = np.diff(starts, append=len(rows))
-    row = pa.array(rows[starts], mask=rows[starts] < 0)
-    return pa.table({"token_id": token_ids[starts], "length": lengths, "row": row})
-
-
-def drop_tokens(commit: Commit, token_ids: np.ndarray, segments: Sequence[str]) -> None:
-    """Forget that `segments` hold these tokens. A segment that is left with none goes."""
-    for segment in segments:
-        own = "FROM lexstore.token_runs WHERE segment = ?"
-        runs = commit.table(f"SELECT owner, token_id, length, coalesce(row, -1) {own}", segment)
-        commit.run(f"DELETE {own}", segment)
-        owners, starts, lengths, rows = (column.to_numpy() for column in runs.columns)
-        held = ranges(starts, lengths)
-        if (keep := ~np.isin(held, token_ids)).any():
-            Segment(segment, (), token_runs(held[keep], ranges(rows, lengths)[keep])).record(commit, owners[0])
-        else:
-            commit.run("DELETE FROM lexstore.chunks WHERE segment = ?", segment)
-
-
-def drop_words(commit: Commit, words: pa.Table, segments: Sequence[str]) -> None:
-    """As `drop_tokens`, for the column `word`."""
-    for segment in segments:
-        delete = 'DELETE FROM lexstore.words WHERE segment = ? AND word IN (SELECT word FROM "$gone")'
-        commit.run(delete, segment, gone=words)
-        if not commit.value("SELECT count(*) FROM lexstore.words WHERE segment = ?", segment):
-            commit.run("DELETE FROM lexstore.chunks WHERE segment = ?", segment)

@@ -12,26 +12,37 @@ import pyarrow as pa
 
 from .actions import current_action
 from .catalog import Store, exists, folder_of
-from .commit import Commit, claim, committing, disk_errors
+from .commit import Commit, check_new_name, committing, disk_errors
 from .errors import LexstoreError
+from .history import inherit
+from .indexes import ranges
 from .leftovers import sweep
 from .locks import lock_of, locked
 from .provenance import Space
 from .reporting import log, size_text
-from .segments import Segment, SegmentWriter, drop_tokens, drop_words, ranges, token_keys, word_keys
+from .segments import Segment, SegmentWriter, token_keys, word_keys
 from .snapshot import Snapshot
+from .space_index import drop_tokens, drop_words
 from .vectors import StoredSpace
 
 
-def continued(store: Store, space: Space, *, replace: bool) -> StoredSpace | None:
+def space_to_grow(store: Store, space: Space, *, replace: bool) -> StoredSpace | None:
     """The stored space or draft that an ingest of `space` would grow, if any. Refuses one that differs."""
-    claim(None, "space", space.name, replace)
-    if not (snapshot := Snapshot.if_any(store)):
-        return None
-    draft = snapshot.find_space(space.name, draft=True)
+    check_new_name(None, "space", space.name, replace)
+    snapshot = Snapshot.if_any(store)
+    return base_among(snapshot.all_spaces if snapshot else [], space, replace=replace)
+
+
+continued = space_to_grow  # TRANSITIONAL
+
+
+def base_among(held: list[StoredSpace], space: Space, *, replace: bool) -> StoredSpace | None:
+    """As `space_to_grow`, among the spaces and drafts of a store."""
+    namesakes = [stored for stored in held if stored.space.name == space.name]
+    draft = next((stored for stored in namesakes if stored.draft), None)
     if replace:
         return draft if draft and draft.space == space else None
-    old = snapshot.find_space(space.name) or draft
+    old = next((stored for stored in namesakes if not stored.draft), draft)
     if old and old.space != space:
         raise LexstoreError(
             f"space '{space.name}' was made with {old.space.differences(space)}. "
@@ -57,12 +68,14 @@ class SpaceWriter:
     """
 
     def __init__(self, folder: Path, space: Space, base: StoredSpace | None, *, draft: bool) -> None:
-        self.folder, self.base = folder, base
+        self.folder = folder
+        self.base = base
         self.space = changed(space, made_with=base.space.made_with.updated(space.made_with)) if base else space
         self.lock = lock_of(space.name)
+        self.damaged = base.damaged_segments() if base else []
+        self.copied_history: pa.Table | None = None  # for a copy, that of its original
         self._owner = base.owner if base else os.urandom(8).hex()
         self._draft = draft
-        self.damaged = base.damaged_segments() if base else []
         self._pending: list[Segment] = []
         self._added = False
         self._action = current_action()  # commits may come from another thread
@@ -101,22 +114,31 @@ class SpaceWriter:
         """Record the segments added so far. The last commit lets a draft take its name."""
         if not self._pending and not (last and self._draft):
             return
-        space, pending, self._pending = self.space, self._pending, []
+        pending, self._pending = self._pending, []
         with committing(self.folder, self._action) as commit:
-            draft = self._draft and not last
-            if self._draft:  # it displaces another draft at once, and a finished space only at the end
-                rivals = "SELECT owner FROM lexstore.spaces WHERE name = ? AND owner <> ? AND (draft OR ?)"
-                for owner in commit.column(rivals, space.name, self._owner, last):
-                    commit.drop_owner(owner)
-            commit.run("DELETE FROM lexstore.spaces WHERE owner = ?", self._owner)
-            row = pa.Table.from_pylist([{"owner": self._owner, "draft": draft, **space.to_row()}])
-            commit.run('INSERT INTO lexstore.spaces BY NAME FROM "$new"', new=row)
+            self._put_space(commit, last)
             for segment in pending:
                 self._admit(commit, segment)
                 segment.record(commit, self._owner)
             if not self._is_in_history:
-                commit.note("extended" if self.base else "made", "space", space.name, self._owner)
+                self._note(commit)
         self._is_in_history = True
+
+    def _put_space(self, commit: Commit, last: bool) -> None:
+        if self._draft:  # it displaces another draft at once, and a finished space only at the end
+            rivals = "SELECT owner FROM lexstore.spaces WHERE name = ? AND owner <> ? AND (draft OR ?)"
+            for owner in commit.column(rivals, self.space.name, self._owner, last):
+                commit.drop_owner(owner)
+        row = {"owner": self._owner, "draft": self._draft and not last, **self.space.to_row()}
+        commit.run("DELETE FROM lexstore.spaces WHERE owner = ?", self._owner)
+        commit.run('INSERT INTO lexstore.spaces BY NAME FROM "$new"', new=pa.Table.from_pylist([row]))
+
+    def _note(self, commit: Commit) -> None:
+        if self.copied_history is None:
+            commit.note("extended" if self.base else "made", "space", self.space.name, self._owner)
+        else:
+            inherit(commit, self.copied_history, self._owner)
+            commit.note("copied", "space", self.space.name, self._owner)
 
     def _admit(self, commit: Commit, segment: Segment) -> None:
         """Check that a segment's files and tokens are still there, and take its keys from damaged segments.
@@ -130,7 +152,7 @@ class SpaceWriter:
         if self.space.kind == "type":
             drop_words(commit, keys, self.damaged)
             return
-        ids = ranges(keys["token_id"].to_numpy(), keys["length"].to_numpy())
+        ids = np.sort(ranges(keys["token_id"].to_numpy(), keys["length"].to_numpy()))
         if len(commit.table('FROM "$new" ANTI JOIN tokens USING (token_id)', new=pa.table({"token_id": ids}))):
             raise LexstoreError(f"a corpus lost tokens while '{self.space.name}' was written. Run the command again.")
         drop_tokens(commit, ids, self.damaged)
@@ -139,7 +161,7 @@ class SpaceWriter:
 @contextmanager
 def _exclusively(store: Store, name: str) -> Iterator[Path]:
     """Be the only writer of a space, and leave no uncommitted files behind."""
-    claim(None, "space", name, replace=False)
+    check_new_name(None, "space", name, replace=False)
     folder, lock = folder_of(store), lock_of(name)
     with disk_errors(folder), locked(folder, lock):
         sweep(folder, lock)
@@ -159,8 +181,8 @@ def writing(store: Store, space: Space, *, replace: bool) -> Iterator[SpaceWrite
     with _exclusively(store, space.name) as folder:
         if snapshot := Snapshot.if_any(folder):
             old = snapshot.find_space(space.name)
-            repair = old and changed(old.space, layers=space.layers, depth=space.depth) == space
-            claim(snapshot, "space", space.name, replace or bool(old and repair and old.damaged_segments()))
+            is_repair = old is not None and old.space.is_same_but_for_layers(space) and bool(old.damaged_segments())
+            check_new_name(snapshot, "space", space.name, replace or is_repair)
         writer = SpaceWriter(folder, space, None, draft=True)
         yield writer
         writer.commit(last=True)
@@ -174,9 +196,10 @@ def growing(store: Store, space: Space, *, replace: bool) -> Iterator[SpaceWrite
     word is no error, stays a hidden draft until it is whole.
     """
     with _exclusively(store, space.name) as folder:
-        base = continued(folder, space, replace=replace)
-        taken = replace and exists(folder) and Snapshot(folder).find_space(space.name) is not None
-        writer = SpaceWriter(folder, space, base, draft=base.draft if base else taken or space.kind == "type")
+        base = space_to_grow(folder, space, replace=replace)
+        is_replacement = replace and exists(folder) and Snapshot(folder).find_space(space.name) is not None
+        is_draft = base.draft if base else is_replacement or space.kind == "type"
+        writer = SpaceWriter(folder, space, base, draft=is_draft)
         if writer.damaged:
             log.warning("Rebuilding %d damaged segment(s) of '%s'", len(writer.damaged), space.name)
         yield writer

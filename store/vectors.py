@@ -8,11 +8,13 @@ import numpy as np
 
 from .catalog import Catalog
 from .chunks import widen
-from .index import SpaceIndex
 from .provenance import Space
+from .space_index import SpaceIndex
 
 BLOCK_VALUES = 1 << 17  # a block of this many values stays in a core's cache while it is widened
-CORES = min(os.cpu_count() or 1, 8)
+BLOCKS_PER_THREAD = 32  # fewer are not worth starting one
+MOST_MAPPED = 4_096  # chunks of one space. Linux lets a process map 65,530 files.
+CORES = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
 
 
 class StoredSpace(SpaceIndex):
@@ -23,18 +25,35 @@ class StoredSpace(SpaceIndex):
         self._mapped: dict[tuple[int, int], np.ndarray] = {}
 
     def _array(self, layer: int, segment: int) -> np.ndarray:
-        if (layer, segment) not in self._mapped:
-            self._mapped[layer, segment] = self.chunks[layer][segment].read(self.catalog.folder)
-        return self._mapped[layer, segment]
+        array = self._mapped.get((layer, segment))
+        if array is None:
+            if len(self._mapped) >= MOST_MAPPED:
+                self.unmap()
+            array = self._mapped[layer, segment] = self.chunks[layer][segment].read(self.catalog.folder)
+        return array
 
-    def blocks(self, layer: int, slots: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, slice]]:
-        """Cut sorted slots into cache-sized blocks: a mapped chunk, rows of it, and their place in `slots`."""
-        bounds = np.searchsorted(slots, self.offsets).tolist()
+    def unmap(self) -> None:
+        """Let go of the chunks that were read, and of the memory that their pages take."""
+        self._mapped.clear()
+
+    def blocks(self, layer: int, slots: np.ndarray) -> Iterator[np.ndarray]:
+        """The vectors at sorted slots, as they are stored, a block at a time."""
+        for segment, place in self._places(layer, slots):
+            yield self._block(layer, segment, slots[place])
+
+    def _places(self, layer: int, slots: np.ndarray) -> Iterator[tuple[int, slice]]:
+        """Cut sorted slots into blocks that fit a core's cache, each within one segment."""
+        bounds = np.searchsorted(slots, self.offsets)
         step = max(1, BLOCK_VALUES // max(self.dim(layer), 1))
-        for segment, offset in enumerate(self.offsets[:-1].tolist()):
-            for start in range(bounds[segment], bounds[segment + 1], step):
-                place = slice(start, min(start + step, bounds[segment + 1]))
-                yield self._array(layer, segment), slots[place] - offset, place
+        for segment in np.flatnonzero(np.diff(bounds)).tolist():
+            first, stop = bounds[segment : segment + 2].tolist()
+            for start in range(first, stop, step):
+                yield segment, slice(start, min(start + step, stop))
+
+    def _block(self, layer: int, segment: int, slots: np.ndarray) -> np.ndarray:
+        array, rows = self._array(layer, segment), slots - self.offsets[segment]
+        are_consecutive = rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
+        return array[rows[0] : rows[-1] + 1] if are_consecutive else array.take(rows, axis=0)
 
     def visit(self, layer: int, slots: np.ndarray, use: Callable[[slice, np.ndarray], None]) -> None:
         """Call `use(place, float32 vectors of slots[place])` for blocks of sorted slots, on all cores.
@@ -42,25 +61,33 @@ class StoredSpace(SpaceIndex):
         The vectors are valid only during the call.
         """
 
-        def work(blocks: Sequence[tuple[np.ndarray, np.ndarray, slice]]) -> None:
-            scratch = np.empty((max(len(rows) for _, rows, _ in blocks), self.dim(layer)), np.float32)
-            for array, rows, place in blocks:
-                whole = rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
-                block = array[rows[0] : rows[-1] + 1] if whole else array.take(rows, axis=0)
-                use(place, block if block.dtype == np.float32 else widen(block, scratch[: len(rows)]))
+        def work(places: Sequence[tuple[int, slice]]) -> None:
+            scratch = np.empty((max(place.stop - place.start for _, place in places), self.dim(layer)), np.float32)
+            for segment, place in places:
+                block = self._block(layer, segment, slots[place])
+                use(place, block if block.dtype == np.float32 else widen(block, scratch[: len(block)]))
 
-        blocks = list(self.blocks(layer, slots))
-        threads = min(CORES, len(slots) * self.dim(layer) // (32 * BLOCK_VALUES), len(blocks))
+        places = list(self._places(layer, slots))
+        threads = min(CORES, len(slots) * self.dim(layer) // (BLOCKS_PER_THREAD * BLOCK_VALUES), len(places))
         if threads > 1:
             with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(work, [blocks[i::threads] for i in range(threads)]))
-        elif blocks:
-            work(blocks)
+                list(pool.map(work, [places[i::threads] for i in range(threads)]))
+        elif places:
+            work(places)
 
     def gather(self, layer: int, slots: np.ndarray) -> np.ndarray:
         """The float32 vectors, (slots, dim), in the order asked for. A negative slot gives NaN."""
         out = np.empty((len(slots), self.dim(layer)), np.float32)
         order = np.argsort(slots)
         out[slots < 0] = np.nan
-        self.visit(layer, slots[order], lambda place, vectors: out.__setitem__(order[place], vectors))
+
+        def put(place: slice, vectors: np.ndarray) -> None:
+            out[order[place]] = vectors
+
+        self.visit(layer, slots[order], put)
         return out
+
+
+def stored_spaces(catalog: Catalog) -> list[StoredSpace]:
+    rows = catalog.table("FROM lexstore.spaces").to_pylist()
+    return [StoredSpace(catalog, row["owner"], row["draft"], Space.from_row(row)) for row in rows]

@@ -12,7 +12,8 @@ from ...query.connection import Connection
 from ...query.lookup import Lookup
 from ...query.selections import Selection, select_one, stored_names
 from ...store.errors import LexstoreError
-from ...store.vectors import NOT_ENCODED, StoredSpace
+from ...store.space_index import NOT_ENCODED
+from ...store.vectors import StoredSpace
 from .published import paper_name
 
 

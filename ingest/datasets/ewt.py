@@ -3,6 +3,7 @@
 from ...store.catalog import Catalog
 from ...store.errors import LexstoreError
 from ..readers.conllu import read_conllu
+from ..readers.sentences import in_batches
 from ..text.numbering import add_corpus
 from .dataset import Dataset, Load, on_github
 
@@ -27,7 +28,7 @@ def is_release_1_2(catalog: Catalog) -> bool:
 
 
 def _load(load: Load) -> None:
-    sources = [(name, read_conllu(load.file(name))) for name in CHECKSUMS]
+    sources = [(name, in_batches(read_conllu(load.file(name)))) for name in CHECKSUMS]
     add_corpus(load.commit, "ewt", sources, replace=load.replace, drop_vectors=load.drop_vectors)
     if not is_release_1_2(load.commit):
         raise LexstoreError(

@@ -14,7 +14,7 @@ from ..encoding.word_types import report_absent, words_in
 from ..readers.conllu import is_conllu, read_conllu
 from ..readers.files import lines
 from ..readers.running_text import Files, paths_of, total_bytes
-from ..readers.sentences import Sentence, check_limits, cut
+from ..readers.sentences import Sentence, check_limits, cut, in_batches
 from .numbering import Sources, add_corpus
 
 
@@ -40,7 +40,7 @@ def ingest_corpus(
     check_name(store, "corpus", name, replace)
     drawn = None if words is None else _drawn(paths, words_in(store, words), contexts, seed)
     with progress("Reading", size) as advance, committing(store) as commit:
-        sources = drawn if drawn is not None else ((path.name, _sentences(path, advance)) for path in paths)
+        sources = drawn if drawn is not None else ((path.name, in_batches(_sentences(path, advance))) for path in paths)
         ids = add_corpus(commit, name, sources, replace=replace, drop_vectors=drop_vectors)
     return Result.of([{"corpus": name, "sentences": len(ids.sentence_id), "tokens": ids.tokens}])
 
@@ -49,7 +49,7 @@ def _drawn(paths: list[Path], words: list[str], contexts: int, seed: int) -> Sou
     draw = draw_contexts(paths, words, contexts, seed)
     report_absent(words, draw)
     by_source = groupby(zip(draw.sources, draw.sentences, strict=True), lambda pair: pair[0])
-    return [(source, [sentence for _, sentence in pairs]) for source, pairs in by_source]
+    return [(source, in_batches([sentence for _, sentence in pairs])) for source, pairs in by_source]
 
 
 def _sentences(path: Path, advance: Advance) -> Iterator[Sentence]:

@@ -1,30 +1,18 @@
 """Putting sentences and their tokens into the catalog."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 
-from ...store.commit import Commit, claim
+from ...store.commit import Commit, check_new_name
+from ...store.corpora import next_ids, outline_query, release, reserve_ids, take_out
 from ...store.errors import LexstoreError
 from ...store.indexes import ranges
-from ...store.references import release, set_aside
-from ..readers.sentences import Sentence
+from ..readers.sentences import Batch
 
-BATCH_SENTENCES = 8_192
-ANNOTATIONS = {
-    "lemma": "lemmas",
-    "upos": "upos",
-    "xpos": "xpos",
-    "feats": "feats",
-    "deprel": "deprels",
-    "misc": "misc",
-}
-
-Sources = Iterable[tuple[str, Iterable[Sentence]]]  # each file's name, and its sentences
+Sources = Iterable[tuple[str, Iterable[Batch]]]  # each file's name, and its sentences
 
 
 @dataclass(frozen=True)
@@ -42,91 +30,98 @@ def add_corpus(commit: Commit, name: str, sources: Sources, *, replace: bool, dr
     Where it replaces one, sentences that have not changed keep their ids, and with them their vectors.
     The others must not be in use, so drop a table that is about to be replaced before calling this.
     """
-    unchanged: dict[tuple, deque[tuple[int, int]]] = {}
-    if replacing := claim(commit, "corpus", name, replace):
-        set_aside(commit, name)
-        unchanged = _ids_by_content(commit)
-    [(next_sentence, next_token)] = commit.fetch("SELECT next_sentence_id, next_token_id FROM lexstore.meta")
-    numbered = ((source, n, sentence) for source, sentences in sources for n, sentence in enumerate(sentences, 1))
-    all_ids, tokens = [], 0
-    for batch in _batches(numbered):
-        ids = []
-        for _, _, sentence in batch:
-            if unchanged and (old := unchanged.get((sentence.text, tuple(sentence.forms), tuple(sentence.spans)))):
-                ids.append(old.popleft())
-            else:
-                ids.append((next_sentence, next_token))
-                next_sentence, next_token = next_sentence + 1, next_token + len(sentence.forms)
-            tokens += len(sentence.forms)
-        all_ids.append(np.array(ids).T)
-        _insert(commit, name, batch, *all_ids[-1])
+    old = take_out(commit, name) if check_new_name(commit, "corpus", name, replace) else None
+    numbering = Numbering(commit, old)
+    sentence_ids, first_tokens, tokens = [], [], 0
+    for source, batches in sources:
+        first_number = 1
+        for batch in batches:
+            ids = numbering.ids_for(batch)
+            _insert(commit, name, source, first_number, batch, ids)
+            first_number += len(batch)
+            sentence_ids.append(ids.sentence_id)
+            first_tokens.append(ids.first_token)
+            tokens += ids.tokens
     if not tokens:
         raise LexstoreError(f"there are no sentences for corpus '{name}': the input is empty.")
-    commit.run("UPDATE lexstore.meta SET next_sentence_id = ?, next_token_id = ?", next_sentence, next_token)
-    if replacing:
-        release(commit, name, drop_vectors=drop_vectors)
+    reserve_ids(commit, numbering.next_sentence, numbering.next_token)
+    if old is not None:
+        release(commit, name, old, drop_vectors=drop_vectors)
     commit.note("made", "corpus", name)
-    sentence_ids, first_tokens = np.hstack(all_ids)
-    return CorpusIds(sentence_ids, first_tokens, tokens)
+    return CorpusIds(np.concatenate(sentence_ids), np.concatenate(first_tokens), tokens)
 
 
-def _batches(items: Iterator[tuple[str, int, Sentence]]) -> Iterator[list[tuple[str, int, Sentence]]]:
-    return iter(lambda: list(islice(items, BATCH_SENTENCES)), [])
+class Numbering:
+    """Gives a sentence the ids of an equal one in the outline `old`, while there is one left, and otherwise new ids."""
+
+    def __init__(self, commit: Commit, old: pa.Table | None) -> None:
+        self._commit = commit
+        self.next_sentence, self.next_token = next_ids(commit)
+        self._old = None if old is None else old.sort_by([("fingerprint", "ascending"), ("sentence_id", "ascending")])
+        if self._old is not None:
+            self._fingerprints = _fingerprints(self._old)
+            self._used = np.zeros(len(self._old), np.int64)  # at the first of equal sentences: how many are taken
+
+    def ids_for(self, batch: Batch) -> CorpusIds:
+        lengths = batch.sentences["length"].to_numpy()
+        sentence_ids, first_tokens = np.zeros((2, len(batch)), np.int64)
+        if self._old is not None:
+            unchanged, old_rows = self._take_equal(batch)
+            kept = self._old.take(old_rows)
+            sentence_ids[unchanged] = kept["sentence_id"].to_numpy()
+            first_tokens[unchanged] = kept["first_token"].to_numpy()
+        new = np.flatnonzero(sentence_ids == 0)
+        sentence_ids[new] = self.next_sentence + np.arange(len(new))
+        first_tokens[new] = self.next_token + np.cumsum(lengths[new]) - lengths[new]
+        self.next_sentence += len(new)
+        self.next_token += int(lengths[new].sum())
+        return CorpusIds(sentence_ids, first_tokens, int(lengths.sum()))
+
+    def _take_equal(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """The sentences of a batch that an old one is left for, and the rows of those in the outline."""
+        provisional = CorpusIds(np.arange(len(batch)), batch.bounds[:-1], len(batch.words))
+        sentences = pa.table({"sentence_id": provisional.sentence_id, "text": batch.sentences["text"]})
+        query = outline_query('"$sentences"', '"$words"')
+        outline = self._commit.table(query, sentences=sentences, words=_numbered_words(batch, provisional))
+        fingerprints = _fingerprints(outline)
+        starts = np.searchsorted(self._fingerprints, fingerprints, "left")
+        stops = np.searchsorted(self._fingerprints, fingerprints, "right")
+        unchanged, old_rows = [], []
+        for sentence, start, stop in zip(outline["sentence_id"].to_pylist(), starts, stops, strict=True):
+            if start < stop and self._used[start] < stop - start:
+                unchanged.append(sentence)
+                old_rows.append(start + self._used[start])
+                self._used[start] += 1
+        return np.array(unchanged, np.int64), np.array(old_rows, np.int64)
 
 
-def _ids_by_content(commit: Commit) -> dict[tuple, deque[tuple[int, int]]]:
-    """The sentence id and first token id of each old sentence, by all that decides its vectors."""
-    ids = defaultdict(deque)
-    for sentence_id, first_token, text, forms, spans in commit.fetch(
-        """SELECT sentence_id, min(token_id), any_value(text), list(form ORDER BY position),
-                  list((start_char, end_char) ORDER BY position)
-           FROM "$tokens" JOIN "$sentences" USING (sentence_id) GROUP BY sentence_id ORDER BY sentence_id"""
-    ):
-        ids[text, tuple(forms), tuple(spans)].append((sentence_id, first_token))
-    return ids
+def _fingerprints(outline: pa.Table) -> np.ndarray:
+    return outline["fingerprint"].to_numpy().astype("S16")
 
 
-def _insert(
-    commit: Commit,
-    corpus: str,
-    batch: list[tuple[str, int, Sentence]],
-    ids: np.ndarray,
-    first_tokens: np.ndarray,
-) -> None:
-    sources, numbers, sentences = zip(*batch, strict=True)
-    lengths = np.array([len(sentence.forms) for sentence in sentences])
-
-    def per_word(field: str, kind: pa.DataType) -> pa.Array:
-        if not any(getattr(sentence, field) for sentence in sentences):  # as in plain text
-            return pa.nulls(lengths.sum(), kind)
-        lists = (getattr(sentence, field) or [None] * len(sentence.forms) for sentence in sentences)
-        return pa.array(list(chain.from_iterable(lists)), kind)
-
-    documents = pa.array([getattr(sentence, "document", None) or source for source, _, sentence in batch], pa.string())
-    spans = np.fromiter(chain.from_iterable(chain.from_iterable(s.spans for s in sentences)), np.int32)
-    tokens = {
-        "token_id": ranges(first_tokens, lengths),
-        "sentence_id": np.repeat(ids, lengths),
-        "position": ranges(np.ones_like(lengths), lengths),
-        "form": per_word("forms", pa.string()),
-        "head_id": per_word("heads", pa.int64()),
-        "start_char": spans[::2],
-        "end_char": spans[1::2],
-        "document": documents.take(np.repeat(np.arange(len(batch)), lengths)),
-        **{column: per_word(field, pa.string()) for column, field in ANNOTATIONS.items()},
-    }
-    commit.run(
-        """INSERT INTO tokens BY NAME
-           SELECT ? AS corpus, * REPLACE (token_id - position + nullif(head_id, 0) AS head_id) FROM "$new" """,
-        corpus,
-        new=pa.table(tokens),
+def _numbered_words(batch: Batch, ids: CorpusIds) -> pa.Table:
+    lengths = batch.sentences["length"].to_numpy()
+    return (
+        batch.words.append_column("token_id", pa.array(ranges(ids.first_token, lengths)))
+        .append_column("sentence_id", pa.array(np.repeat(ids.sentence_id, lengths)))
+        .append_column("position", pa.array(ranges(np.ones_like(lengths), lengths)))
     )
-    texts = {
-        "sentence_id": np.ascontiguousarray(ids),
-        "source": sources,
-        "sentence_number": numbers,
-        "sent_id": pa.array([sentence.sent_id for sentence in sentences], pa.string()),
-        "text": [sentence.text for sentence in sentences],
+
+
+def _insert(commit: Commit, corpus: str, source: str, first_number: int, batch: Batch, ids: CorpusIds) -> None:
+    documents = batch.sentences["document"].fill_null(source)
+    sentences = {
+        "sentence_id": ids.sentence_id,
+        "sentence_number": first_number + np.arange(len(batch)),
+        "sent_id": batch.sentences["sent_id"],
+        "text": batch.sentences["text"],
         "document": documents,
     }
-    commit.run('INSERT INTO sentences BY NAME SELECT ? AS corpus, * FROM "$new"', corpus, new=pa.table(texts))
+    insert = 'INSERT INTO sentences BY NAME SELECT ? AS corpus, ? AS source, * FROM "$new"'
+    commit.run(insert, corpus, source, new=pa.table(sentences))
+
+    sentence_of_word = np.repeat(np.arange(len(batch)), batch.sentences["length"].to_numpy())
+    words = _numbered_words(batch, ids).append_column("document", documents.take(sentence_of_word))
+    insert = """INSERT INTO tokens BY NAME
+                SELECT ? AS corpus, * EXCLUDE (head), token_id - position + nullif(head, 0) AS head_id FROM "$new" """
+    commit.run(insert, corpus, new=words)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ...store.commit import Commit
 from ...store.errors import LexstoreError, listing
-from ..readers.sentences import Sentence, check_limits, cut
+from ..readers.sentences import Sentence, check_limits, cut, in_batches
 from ..readers.words import split_words
 from .numbering import add_corpus
 
@@ -73,7 +73,8 @@ class SentenceRows:
 
         Such a column holds lists if any of its rows has a phrase.
         """
-        ids = add_corpus(commit, corpus, self._sources.items(), replace=replace, drop_vectors=drop_vectors)
+        sources = [(source, in_batches(sentences)) for source, sentences in self._sources.items()]
+        ids = add_corpus(commit, corpus, sources, replace=replace, drop_vectors=drop_vectors)
         columns = {"sentence_id": pa.array(ids.sentence_id[self._indices])}
         before_first = (ids.first_token[self._indices] - 1).tolist()
         for name, positions in targets.items():

@@ -1,96 +1,153 @@
 """Bringing a copy's corpora, tables, views and maps up to date with its source."""
 
-from pathlib import Path
+from dataclasses import dataclass
 
 import duckdb
 
-from ...store.catalog import OWN_TABLES, Catalog, exists, identifier
-from ...store.commit import Commit, committing
+from ...store.catalog import Catalog, Kind, identifier, name_key
+from ...store.commit import Commit
+from ...store.corpora import ids_collide, next_ids, release, reserve_ids, take_out
 from ...store.errors import LexstoreError, listing
-from ...store.maps import put_map, read_map
-from ...store.references import release, set_aside
+from ...store.guard import checked_view_query, view_query
+from ...store.history import entries_of, inherit
+from ...store.integrity import broken_views
+from ...store.owners import copy_map, map_digests, owners
 from ...store.reporting import log
-from ...store.snapshot import Snapshot
-
-VIEWS = "SELECT view_name, sql FROM duckdb_views() WHERE database_name = 'store' AND schema_name = 'main'"
+from ...store.token_columns import record_token_columns, recorded_token_columns
 
 
-def mirror_catalog(source: Snapshot, folder: Path, *, replace: bool) -> None:
-    """Add what the copy lacks. What differs is replaced only with `replace`, and what is the copy's own stays."""
-    [(store_id, *counters)] = source.fetch("SELECT store_id, next_sentence_id, next_token_id FROM lexstore.meta")
-    with committing(folder) as commit:
-        if not exists(folder):
-            commit.run("UPDATE lexstore.meta SET store_id = ?", store_id)
-        if commit.value("SELECT store_id FROM lexstore.meta") != store_id:
-            raise LexstoreError(f"{folder} is another store, whose token ids mean other tokens. Copy to a new folder.")
-        theirs, ours = _digests(source), _digests(commit)
-        differing = [entry for entry in theirs if entry in ours and ours[entry] != theirs[entry]]
-        if differing and not replace:
-            names = listing([f"{kind} '{name}'" for kind, name in differing])
-            if any(kind == "corpus" for kind, _ in differing):
-                raise LexstoreError(f"{folder} has another {names}. Add --replace, or copy to a new folder.")
-            log.warning("The copy keeps its own %s. Add --replace to take the source's.", names)
-        taken = [entry for entry in theirs if entry not in ours or (replace and entry in differing)]
-        for kind, name in taken:
-            if kind == "table":
-                commit.drop_relation(name)
-        _take_corpora(source, commit, [name for kind, name in taken if kind == "corpus"])
-        _take_relations(source, commit, [name for kind, name in taken if kind == "table"])
-        for name in (name for kind, name in taken if kind == "map"):
-            put_map(commit, name, *read_map(source, name), replace=True)
-        commit.run(
-            """UPDATE lexstore.meta
-               SET next_sentence_id = greatest(next_sentence_id, ?), next_token_id = greatest(next_token_id, ?)""",
-            *counters,
-        )
+@dataclass(frozen=True)
+class Entry:
+    kind: Kind
+    name: str
+    digest: object  # changes with the content
+
+    @property
+    def place(self) -> tuple[str, object]:
+        """What no two entries of a store share."""
+        return ("relation", name_key(self.name)) if self.kind in ("table", "view") else (self.kind, self.name)
 
 
-def _digests(catalog: Catalog) -> dict[tuple[str, str], object]:
-    """Something that changes with the content, for each corpus, table or view, and map."""
-    digests: dict[tuple[str, str], object] = {}
-    for table in ("sentences", "tokens"):
-        for corpus, digest in catalog.fetch(f"SELECT corpus, sum(hash(*COLUMNS(*))) FROM {table} GROUP BY corpus"):
-            digests["corpus", corpus] = (digests.get(("corpus", corpus)), digest)
-    for name in catalog.names("table"):
-        if name not in OWN_TABLES:
-            content = catalog.value(f"SELECT sum(hash(*COLUMNS(*))) FROM {identifier(name)}")
-            digests["table", name] = (content, catalog.fetch(f"DESCRIBE {identifier(name)}"))
-    digests |= {("table", name): query for name, query in catalog.fetch(VIEWS) if name not in OWN_TABLES}
-    maps = """SELECT maps.name, settings, list(checksum ORDER BY chunks.name)
-              FROM lexstore.maps JOIN lexstore.chunks USING (owner) GROUP BY ALL"""
-    return digests | {("map", name): digest for name, *digest in catalog.fetch(maps)}
+class CatalogCopy:
+    """What a copy lacks is added. What differs is replaced only with `replace`, and what is the copy's own stays."""
 
-
-def _take_corpora(source: Snapshot, commit: Commit, corpora: list[str]) -> None:
-    for corpus in corpora:
-        set_aside(commit, corpus)
-        for table in ("sentences", "tokens"):
-            rows = source.duck.sql(f"FROM {table} WHERE corpus = ?", params=[corpus]).to_arrow_reader()
-            commit.run(f'INSERT INTO {table} FROM "$rows"', rows=rows)
-        reused = """SELECT count(*) FROM "$tokens" AS old JOIN tokens AS new USING (token_id)
-                    JOIN "$sentences" AS was ON was.sentence_id = old.sentence_id
-                    JOIN sentences AS now ON now.sentence_id = new.sentence_id
-                    WHERE (was.text, old.position, old.form) <> (now.text, new.position, new.form)"""
-        if commit.value(reused) or commit.value("SELECT count(*) > count(DISTINCT token_id) FROM tokens"):
+    def __init__(self, source: Catalog, commit: Commit, *, replace: bool) -> None:
+        self._source = source
+        self._commit = commit
+        if commit.store_id != source.store_id:
             raise LexstoreError(
-                f"both stores have gained corpora since the copy was made, and the token ids of '{corpus}' "
-                f"mean other tokens in {commit.folder}. Copy to a new folder."
+                f"{commit.folder} is another store, whose token ids mean other tokens. Copy to a new folder."
             )
-        release(commit, corpus, drop_vectors=True)
+        held = {entry.place: entry for entry in _entries(commit)}
+        unfit = broken_views(source)
+        if unfit:
+            log.warning("View %s does not run, and is not copied.", listing(list(unfit)))
+        offered = [entry for entry in _entries(source) if entry.kind != "view" or entry.name not in unfit]
+        self._taken = [entry for entry in offered if entry.place not in held]
+        differing = [entry for entry in offered if entry.place in held and held[entry.place] != entry]
+        self._displaced = [held[entry.place] for entry in differing] if replace else []
+        if any(entry.kind == "corpus" for entry in [*self._taken, *differing]) and ids_collide(commit, source):
+            raise LexstoreError(
+                f"both stores have gained sentences since the copy was made, and some ids mean other tokens "
+                f"in {commit.folder}. Copy to a new folder."
+            )
+        names = listing([f"{entry.kind} '{entry.name}'" for entry in differing])
+        if replace:
+            self._taken += differing
+        elif any(entry.kind == "corpus" for entry in differing):
+            raise LexstoreError(f"{commit.folder} has another {names}. Add --replace, or copy to a new folder.")
+        elif differing:
+            log.warning("The copy keeps its own %s. Add --replace to take the source's.", names)
+
+    def take_text_and_tables(self, *, drop_vectors: bool) -> None:
+        """Corpora, tables and views. These change only the commit, so a later refusal undoes them."""
+        for entry in self._displaced:
+            if entry.kind in ("table", "view"):
+                self._commit.drop_relation(entry.name)  # first, so that it holds on to no old corpus
+            self._commit.note("removed", entry.kind, entry.name)
+        for corpus in self._names("corpus"):
+            self._take_corpus(corpus, drop_vectors)
+        reserve_ids(self._commit, *next_ids(self._source))
+        for table in self._names("table"):
+            self._take_table(table)
+        self._take_views(self._names("view"))
+        self._commit.check_views()
+
+    def take_maps(self) -> None:
+        """These write files, so they come after all that may refuse."""
+        names = self._names("map")
+        for owner in owners(self._source):
+            if owner.kind == "map" and owner.name in names:
+                for chunk in self._source.chunks(owner.id):
+                    chunk.check(self._source.folder)
+        for owner in owners(self._commit):
+            if owner.kind == "map" and owner.name in names:
+                self._commit.drop_owner(owner.id)
+        for name in names:
+            copy_map(self._source, self._commit, name)
+            self._note("map", name)
+
+    def _names(self, kind: Kind) -> list[str]:
+        return [entry.name for entry in self._taken if entry.kind == kind]
+
+    def _note(self, kind: Kind, name: str) -> None:
+        inherit(self._commit, entries_of(self._source, kind, name))
+        self._commit.note("copied", kind, name)
+
+    def _take_corpus(self, corpus: str, drop_vectors: bool) -> None:
+        old = take_out(self._commit, corpus)
+        for table, query in _corpus_rows(self._source).items():
+            rows = self._source.duck.sql(f"FROM ({query}) WHERE corpus = ?", params=[corpus]).to_arrow_reader()
+            self._commit.run(f'INSERT INTO {table} BY NAME FROM "$rows"', rows=rows)
+        release(self._commit, corpus, old, drop_vectors=drop_vectors)
+        self._note("corpus", corpus)
+
+    def _take_table(self, name: str) -> None:
+        rows = self._source.duck.sql(f"FROM {identifier(name)}").to_arrow_reader()
+        self._commit.run(f'CREATE TABLE {identifier(name)} AS FROM "$rows"', rows=rows)
+        record_token_columns(self._commit, name, recorded_token_columns(self._source, name))
+        self._note("table", name)
+
+    def _take_views(self, names: list[str]) -> None:
+        """A view can be made only after those that it reads, so go round until no more can be."""
+        while names:
+            failed = [name for name in names if not self._try_view(name)]
+            if failed == names:
+                log.warning("View %s does not run on the copy's tables, and is not copied.", listing(failed))
+                return
+            names = failed
+
+    def _try_view(self, name: str) -> bool:
+        try:
+            checked_view_query(self._commit, view_query(self._source, name))  # here, it may reach the copy's own
+            self._commit.run(self._source.views()[name])
+        except (duckdb.Error, LexstoreError):
+            return False
+        self._note("view", name)
+        return True
 
 
-def _take_relations(source: Snapshot, commit: Commit, names: list[str]) -> None:
-    views = {name: query for name, query in source.fetch(VIEWS) if name in names}
-    for name in (name for name in names if name not in views):
-        commit.put_table(name, source.duck.sql(f"FROM {identifier(name)}").to_arrow_reader(), replace=False)
-    while views:  # a view can be made only after those that it reads
-        before = len(views)
-        for name in list(views):
-            try:
-                commit.run(views[name])
-                del views[name]
-            except duckdb.Error:
-                pass
-        if len(views) == before:
-            log.warning("View %s does not run, and is not copied.", listing(list(views)))
-            return
+def _corpus_rows(catalog: Catalog) -> dict[str, str]:
+    """A query for all rows of `sentences` and of `tokens`, with the columns of the present format."""
+    if catalog.format > 1:
+        return {"sentences": "FROM sentences", "tokens": "FROM tokens"}
+    return {
+        "sentences": "SELECT *, source AS document FROM sentences",
+        "tokens": """SELECT tokens.*, source AS document FROM tokens JOIN sentences USING (sentence_id)
+                     ORDER BY tokens.rowid""",
+    }
+
+
+def _entries(catalog: Catalog) -> list[Entry]:
+    """All corpora, tables, views and maps."""
+    of_sentences, of_tokens = (
+        dict(catalog.fetch(f"SELECT corpus, sum(hash(*COLUMNS(*))) FROM ({query}) GROUP BY corpus"))
+        for query in _corpus_rows(catalog).values()
+    )
+    entries = [Entry("corpus", name, (of_sentences[name], of_tokens.get(name))) for name in sorted(of_sentences)]
+    for name in catalog.user_names("table"):
+        content = catalog.value(f"SELECT sum(hash(*COLUMNS(*))) FROM {identifier(name)}")
+        entries.append(Entry("table", name, (content, catalog.fetch(f"DESCRIBE {identifier(name)}"))))
+    statements = catalog.views()
+    entries += [Entry("view", name, statements[name]) for name in catalog.user_names("view")]
+    return entries + [Entry("map", name, digest) for name, digest in sorted(map_digests(catalog).items())]

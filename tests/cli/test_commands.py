@@ -92,11 +92,11 @@ def test_an_option_takes_several_values(store, cli):
         [
             "similarity",
             "bert@all",
-            "SELECT *, 2 AS seal FROM nouns",
+            "SELECT *, 2 AS seal_id FROM nouns",
             "--key",
             "token_id",
             "--key",
-            "seal",
+            "seal_id",
             "--by",
             "alive",
         ],

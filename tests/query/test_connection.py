@@ -79,9 +79,9 @@ def test_rows_keep_the_order_of_their_query(db):
 
 
 def test_two_keys_are_joined_and_a_list_is_averaged(db, layers):
-    rows = "SELECT 5 AS verb, [2, 5, NULL] AS phrase"
+    rows = "SELECT 5 AS verb_id, [2, 5] AS phrase_id"
     expected = np.hstack([layers[3, 0], layers[3, :2].mean(0)])
-    np.testing.assert_allclose(db.vectors("bert", rows, key=["verb", "PHRASE"])[0], expected, atol=1e-6)
+    np.testing.assert_allclose(db.vectors("bert", rows, key=["verb_id", "PHRASE_ID"])[0], expected, atol=1e-6)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -13,7 +13,7 @@ from lexstore.store import LexstoreError
 from lexstore.store.chunks import widen
 from lexstore.store.commit import committing
 from lexstore.store.indexes import ranges
-from lexstore.store.segments import token_runs
+from lexstore.store.space_index import token_runs
 from lexstore.store.spaces import writing
 from lexstore.store.vectors import Space
 

@@ -12,6 +12,7 @@ from lexstore.ingest.datasets.downloads import is_sound
 from lexstore.ingest.datasets.loading import DATASETS, ingest_dataset
 from lexstore.ingest.readers.archives import find_members
 from lexstore.ingest.readers.conllu import is_conllu, read_conllu
+from lexstore.ingest.readers.sentences import in_batches
 from lexstore.ingest.text.numbering import add_corpus
 from lexstore.ingest.text.tables import ingest_table
 from lexstore.query.connection import connect
@@ -78,7 +79,7 @@ def test_uds_needs_release_1_2(data, tmp_path):
         ingest_dataset(tmp_path / "store", "uds", data / "uds")
     with committing(tmp_path / "store") as commit:
         file = data / "ewt-current" / "en_ewt-ud-dev.conllu"
-        add_corpus(commit, "ewt", [(file.name, read_conllu(file))], replace=False)
+        add_corpus(commit, "ewt", [(file.name, in_batches(read_conllu(file)))], replace=False)
     with pytest.raises(LexstoreError, match=r"EWT 1\.2, and corpus 'ewt' is another"):
         ingest_dataset(tmp_path / "store", "uds", data / "uds")
 

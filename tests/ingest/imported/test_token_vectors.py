@@ -9,6 +9,7 @@ import pytest
 
 from lexstore.ingest.imported.vectors import ingest_vectors
 from lexstore.ingest.readers.conllu import read_conllu
+from lexstore.ingest.readers.sentences import in_batches
 from lexstore.ingest.text.numbering import add_corpus
 from lexstore.query.connection import connect
 from lexstore.query.vector_files import write_hdf5
@@ -27,7 +28,7 @@ def load_corpus(store, texts):
     rows = ([f"{i}\t{form}" + "\t_" * 8 + "\n" for i, form in enumerate(text.split(), 1)] for text in texts)
     path.write_text("\n".join(map("".join, rows)))
     with committing(store) as commit:
-        add_corpus(commit, "c", [(path.name, read_conllu(path))], replace=True)
+        add_corpus(commit, "c", [(path.name, in_batches(read_conllu(path)))], replace=True)
 
 
 @pytest.fixture

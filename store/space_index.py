@@ -3,6 +3,7 @@
 A slot is a row's number when the space's segments are laid end to end.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -50,6 +51,16 @@ class SpaceIndex:
 
     def dim(self, layer: int) -> int:
         return self.chunks[layer][0].shape[1] if self.segments else 0
+
+    def segments_of(self, slots: np.ndarray) -> list[int]:
+        """The indexes of the segments in which some slots lie."""
+        return np.unique(np.searchsorted(self.offsets, slots[slots >= 0], "right") - 1).tolist()
+
+    def count_vectors(self) -> int:
+        """How many keys have one."""
+        count = "sum(length) FILTER (row IS NOT NULL)" if self.space.kind == "token" else "count(*)"
+        query = f"SELECT coalesce({count}, 0) FROM lexstore.{KEY_TABLES[self.space.kind]} WHERE owner = ?"
+        return self.catalog.value(query, self.owner)
 
     def damaged_segments(self) -> list[str]:
         folder = self.catalog.folder
@@ -113,6 +124,18 @@ class SpaceIndex:
         query = 'SELECT word, count, slot FROM keys SEMI JOIN "$asked" USING (slot) ORDER BY slot'
         return self._ask(query, asked=pa.table({"slot": slots}))
 
+    def spellings(self, words: pa.Array) -> pa.Array:
+        """The space's words that equal one of `words` but for case."""
+        query = f'SELECT word FROM keys WHERE {fold_sql("word")} IN (SELECT {fold_sql("word")} FROM "$asked")'
+        return self._ask(query, asked=pa.table({"word": words}))["word"].combine_chunks()
+
+    def words_like(self, word: str) -> list[str]:
+        """Up to three of the space's words that `word` may be a misspelling of."""
+        query = """SELECT word FROM keys
+                   WHERE abs(length(word) - length($1)) < 3 AND damerau_levenshtein(word, $1) <= 1 + length($1) // 5
+                   ORDER BY damerau_levenshtein(word, $1), -jaro_winkler_similarity(word, $1), word LIMIT 3"""
+        return self._ask(query, word)["word"].to_pylist()
+
     def words_at(self, slots: np.ndarray) -> pa.Array:
         """The word at each of `slots`."""
         found = self.words(slots)
@@ -122,8 +145,59 @@ class SpaceIndex:
         """The slots that a key points to, in order. Repairs and removals leave others behind."""
         if self.space.kind == "token":
             slots = self.tokens()[1]
-        elif self.catalog.value("SELECT count(*) FROM lexstore.words WHERE owner = ?", self.owner) == self.offsets[-1]:
+        elif self.count_vectors() == self.offsets[-1]:
             return np.arange(self.offsets[-1])
         else:
             slots = self.words()["slot"].to_numpy()
         return np.sort(slots[slots >= 0])
+
+
+def token_runs(token_ids: np.ndarray, rows: np.ndarray) -> pa.Table:
+    """Tokens and their rows (-1 for none), packed into runs in which both count up by one."""
+    order = np.argsort(token_ids, kind="stable")
+    token_ids, rows = token_ids[order], rows[order]
+    begins_run = np.ones(len(rows), bool)
+    begins_run[1:] = (np.diff(token_ids) != 1) | (np.diff(rows) != 1) | (rows[:-1] < 0)
+    starts = np.flatnonzero(begins_run)
+    lengths = np.diff(starts, append=len(rows))
+    row = pa.array(rows[starts], mask=rows[starts] < 0)
+    return pa.table({"token_id": token_ids[starts], "length": lengths, "row": row})
+
+
+def add_keys(catalog: Catalog, owner: str, segment: str, keys: pa.Table) -> None:
+    table = KEY_TABLES["type" if "word" in keys.column_names else "token"]
+    insert = f'INSERT INTO lexstore.{table} BY NAME SELECT ? AS owner, ? AS segment, * FROM "$new"'
+    catalog.run(insert, owner, segment, new=keys)
+
+
+def segments_holding(catalog: Catalog, token_ids: np.ndarray) -> dict[str, str]:
+    """The segments that hold any of some sorted tokens, each with the name of its space."""
+    query = "SELECT segment, name, token_id, length FROM lexstore.token_runs JOIN lexstore.spaces USING (owner)"
+    runs = catalog.table(query)
+    starts, lengths = runs["token_id"].to_numpy(), runs["length"].to_numpy()
+    holding = runs.filter(np.searchsorted(token_ids, starts) < np.searchsorted(token_ids, starts + lengths))
+    return dict(zip(holding["segment"].to_pylist(), holding["name"].to_pylist(), strict=True))
+
+
+def drop_tokens(catalog: Catalog, token_ids: np.ndarray, segments: Sequence[str]) -> None:
+    """Forget that `segments` hold some sorted tokens. A segment that is left with none goes."""
+    for segment in segments:
+        own = "FROM lexstore.token_runs WHERE segment = ?"
+        runs = catalog.table(f"SELECT owner, token_id, length, coalesce(row, {NO_VECTOR}) {own}", segment)
+        catalog.run(f"DELETE {own}", segment)
+        owners, starts, lengths, first_rows = (column.to_numpy() for column in runs.columns)
+        held, rows = ranges(starts, lengths), ranges(first_rows, lengths)
+        stays = np.searchsorted(token_ids, held, "left") == np.searchsorted(token_ids, held, "right")
+        if stays.any():
+            add_keys(catalog, owners[0], segment, token_runs(held[stays], rows[stays]))
+        else:
+            catalog.run("DELETE FROM lexstore.chunks WHERE segment = ?", segment)
+
+
+def drop_words(catalog: Catalog, words: pa.Table, segments: Sequence[str]) -> None:
+    """As `drop_tokens`, for the column `word`."""
+    for segment in segments:
+        delete = 'DELETE FROM lexstore.words WHERE segment = ? AND word IN (SELECT word FROM "$gone")'
+        catalog.run(delete, segment, gone=words)
+        if not catalog.value("SELECT count(*) FROM lexstore.words WHERE segment = ?", segment):
+            catalog.run("DELETE FROM lexstore.chunks WHERE segment = ?", segment)
