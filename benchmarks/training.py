@@ -11,6 +11,7 @@ from tempfile import TemporaryFile
 import numpy as np
 from gensim.models import FastText, Word2Vec
 
+from lexstore.ingest.readers.corpus_file import corpus_files
 from lexstore.ingest.training.corpus import WindowCorpus
 from lexstore.ingest.training.gensim_models import BUCKETS_PER_WORD
 from lexstore.ingest.training.settings import Training
@@ -28,7 +29,7 @@ def tokenised(scratch: Path) -> tuple[Path, list[str]]:
     """A file with a sentence of lower-case words on each line, and its vocabulary."""
     path, every_word = scratch / "tokenised.txt", replace(SETTINGS, min_count=1, subsample=0)
     with TemporaryFile() as spool, path.open("w", encoding="utf-8") as file:
-        corpus = WindowCorpus(data("wikipedia/enwiki-part1.txt.gz"), every_word, spool)
+        corpus = WindowCorpus(corpus_files(data("wikipedia/enwiki-part1.txt.gz")), every_word, spool)
         entries = np.array(corpus.words.entries, object)
         for ids, bounds, _ in corpus.sentences(np.random.default_rng(0)):
             file.writelines(" ".join(entries[ids[start:stop]]) + "\n" for start, stop in pairwise(bounds))
@@ -58,7 +59,7 @@ def bench_kernel(scratch: Path) -> Iterator[Figure]:
     """Both sides draw pairs by the same rules from the same words, so the times compare as pairs a second."""
     path, words = tokenised(scratch)
     with TemporaryFile() as spool:
-        corpus = WindowCorpus(path, SETTINGS, spool)
+        corpus = WindowCorpus(corpus_files(path), SETTINGS, spool)
         train_sgns(corpus, replace(SETTINGS, dim=1))  # compiles the kernel, or loads it
         ours, vectors = timed(partial(train_sgns, corpus, SETTINGS))
     model = untrained(Word2Vec)

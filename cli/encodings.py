@@ -9,6 +9,9 @@ from .. import ingest as api
 from .commands import FILE, Several, choice, command, options, seed_option
 
 contexts_option = click.option("--contexts", type=int, metavar="N", help="Sentences to draw for each word. [1000]")
+encoding_option = click.option(
+    "--encoding", metavar="E", help="The encoding of text that is not UTF-8, such as cp1252."
+)
 encoding_options = options(
     click.option("--layers", metavar="LAYERS", help="Which to keep: all, -1 or 0,6,9..12. [all]"),
     click.option("--pool", type=choice("mean", "first", "last", "max"), help="How pieces make a word. [mean]"),

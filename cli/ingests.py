@@ -6,18 +6,24 @@ from typing import Any
 import click
 
 from .. import ingest as api
+from ..ingest.datasets import NAMES
 from .commands import FILE, choice, command, drop_option, seed_option
-from .encodings import contexts_option, tokens, types
+from .encodings import contexts_option, encoding_option, tokens, types
+
+columns_option = click.option(
+    "--columns", metavar="A,B", help="For a word on each line, such as form,xpos,ner; `text` for plain text."
+)
 
 
 @command("dataset", replaces=True)
 @click.argument("name")
 @click.argument("path", type=FILE, required=False)
+@encoding_option
 @drop_option
 def dataset(store: Path | None, **arguments: Any) -> Any:
     """Load a published data set, from PATH or by downloading it.
 
-    NAME is ewt, uds, binder, verbnet, simlex, warriner, animacy, object-animacy, causative, alternation or dtfit.
+    NAME is one of: {names}.
 
     \b
     Example:
@@ -26,15 +32,20 @@ def dataset(store: Path | None, **arguments: Any) -> Any:
     return api.ingest_dataset(store, **arguments)
 
 
+dataset.help = (dataset.help or "").format(names=", ".join(NAMES))
+
+
 @command("corpus", replaces=True)
 @click.argument("name")
 @click.argument("files", type=FILE, nargs=-1, required=True)
+@encoding_option
+@columns_option
 @click.option("--words", metavar="ROWS", help="Keep only a draw of sentences that have these words.")
 @contexts_option
 @seed_option
 @drop_option
 def corpus(store: Path | None, **arguments: Any) -> Any:
-    """Load CoNLL-U, or text with a sentence on each line.
+    """Load CoNLL-U, tagged words, or text with a sentence on each line.
 
     \b
     Example:
@@ -45,20 +56,29 @@ def corpus(store: Path | None, **arguments: Any) -> Any:
 
 @command("table", replaces=True)
 @click.argument("name")
-@click.argument("file", type=FILE)
-@click.option("--columns", metavar="A,B", help="Name the columns of a file that has no header.")
+@click.argument("file", type=FILE, nargs=-1, required=True)
+@click.option("--sentence", multiple=True, metavar="COL", help="Make a corpus from this column; twice for pairs.")
+@click.option("--target", multiple=True, metavar="COL", help="Add the token_id of this column's word or phrase.")
+@click.option("--position", multiple=True, metavar="N|COL", help="Add that of the word at this position, from 1.")
+@click.option("--span", multiple=True, metavar="COL", help="Add that of the characters START:END, from 0.")
+@encoding_option
 @click.option("--sheet", help="The sheet of a workbook.")
-@click.option("--sentence", metavar="COL", help="Make a corpus from this column, and add sentence_id.")
-@click.option("--target", metavar="COL", help="Add the token_id of the word or phrase in this column.")
-@click.option("--position", metavar="N|COL", help="Add the token_id of the word at this position, from 1.")
+@click.option("--columns", metavar="A,B", help="Name the columns of a file that has no header.")
+@click.option("--header-row", metavar="N|1,2", help="The line of the header, or lines whose names are joined.")
+@click.option("--skip-rows", metavar="2,3", help="Leave out these lines.")
+@click.option("--row-names", is_flag=True, help="The header has no name for the first column, as in R.")
 @click.option("--separator", help="What separates the cells, where that is ambiguous.")
+@click.option(
+    "--quoting/--no-quoting", default=None, help="Whether quote marks enclose cells, where that is ambiguous."
+)
 @click.option("--decimal", type=choice(".", ","), help="The decimal mark, where that is ambiguous.")
-@click.option("--header-row", type=int, metavar="N", help="The line of the header, where that is ambiguous.")
 @click.option("--text-columns", metavar="A,B", help="Keep these columns as text.")
 @click.option("--na-values", metavar="A,B", help="More marks of a missing number.")
 @drop_option
 def table(store: Path | None, **arguments: Any) -> Any:
     """Load CSV, TSV, xlsx, Parquet or JSON Lines.
+
+    Several files make one table, with a column `source`.
 
     \b
     Example:
@@ -85,6 +105,7 @@ def view(store: Path | None, **arguments: Any) -> Any:
 @click.argument("file", type=FILE)
 @click.option("--words", metavar="ROWS", help="Keep only these words. A fastText .bin builds the unseen ones.")
 @click.option("--corpus", metavar="NAME", help="FILE holds this corpus's tokens, in HDF5.")
+@encoding_option
 def vectors(store: Path | None, **arguments: Any) -> Any:
     """Import word2vec, GloVe, fastText or HDF5 vectors.
 
@@ -105,6 +126,8 @@ def vectors(store: Path | None, **arguments: Any) -> Any:
 @click.option("--epochs", type=int, metavar="N", help="Passes over the data. [5, and 25 for glove]")
 @click.option("--subsample", type=float, metavar="X", help="Thin out words above this frequency. [0.0001]")
 @click.option("--threads", type=int, metavar="N", help="With 1, a run repeats exactly. [all cores]")
+@encoding_option
+@columns_option
 @seed_option
 def train(store: Path | None, **arguments: Any) -> Any:
     """Train a static model on text or treebanks.

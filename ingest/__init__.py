@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .imported.vectors import ingest_vectors as ingest_vectors
     from .text.corpora import ingest_corpus as ingest_corpus
     from .text.tables import ingest_table as ingest_table
-    from .text.tables import ingest_view as ingest_view
+    from .text.views import ingest_view as ingest_view
     from .training.train import ingest_train as ingest_train
     from .upkeep.copying import copy as copy
     from .upkeep.removal import rm as rm
@@ -29,7 +29,7 @@ _MODULES = {
     "ingest_train": "training.train",
     "ingest_types": "encoding.word_types",
     "ingest_vectors": "imported.vectors",
-    "ingest_view": "text.tables",
+    "ingest_view": "text.views",
     "rm": "upkeep.removal",
     "rm_leftovers": "upkeep.removal",
     "verify": "upkeep.verification",

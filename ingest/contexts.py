@@ -9,22 +9,27 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
 from ..store.errors import LexstoreError
 from ..store.indexes import ranges, scramble
-from .readers.running_text import Block, Files, Indices, lowered, pc, read_blocks
+from .readers.arrays import Indices
+from .readers.corpus_file import corpus_files
+from .readers.files import Files
+from .readers.running_text import Block, read_blocks
 from .readers.sentences import Sentence, cut
-from .readers.words import split_words
+from .text.phrases import Occurrences, Phrase, PhraseFinder, phrases_of
 
-Phrase = tuple[str, ...]  # lowered words
-
+# A hit is an occurrence that may yet be drawn. `place` is its sentence's number in the whole corpus.
 HIT = np.dtype([("priority", "u8"), ("place", "i8"), ("phrase", "i4"), ("first", "i4"), ("length", "i4")])
 HELD = np.dtype([("place", "i8"), ("sentence", "O"), ("source", "O")])
-# A priority's lowest bits choose among a phrase's occurrences in one sentence.
-PLACE_BITS = np.uint64(12)
+Records = NDArray[np.void]
+
+# A priority is one 64-bit number, so that one sort orders sentences and, within each, occurrences.
+OCCURRENCE_BITS = 12
+SENTENCE_BITS = 64 - OCCURRENCE_BITS
+WORST_PRIORITY = 2**64 - 1
 
 
 class Sentences(Sequence[Sentence]):
@@ -56,75 +61,44 @@ class Draw:
     length: Indices  # in words
 
 
-def draw_contexts(files: Files, words: list[str], contexts: int, seed: int) -> Draw:
+def draw_contexts(
+    files: Files,
+    words: list[str],
+    contexts: int,
+    seed: int,
+    *,
+    encoding: str | None = None,
+    columns: Sequence[str] | str | None = None,
+) -> Draw:
     """Draw up to `contexts` sentences for each word or phrase, and one occurrence in each.
 
     They match as whole words, in NFC and without case. Memory follows the draw, not the files.
+    `encoding` and `columns` are those of `ingest_corpus`.
     """
     if contexts < 1:
         raise LexstoreError(f"--contexts must be 1 or more, not {contexts}.")
-    numbers: dict[Phrase, int] = {}
-    phrases = (tuple(split_words(word)) for word in _straight(lowered(words)).to_pylist())
-    phrase_of = [numbers.setdefault(phrase, len(numbers)) for phrase in phrases]
-    trie, reservoir = _Trie(list(numbers)), _Reservoir(list(numbers), contexts, seed)
-    for path, block in read_blocks(files, "Drawing contexts"):
-        reservoir.offer(block, path.name, *trie.find(block))
-    hits, held = reservoir.pruned()
+    numbers: dict[Phrase, int] = {}  # words that differ only in case, such as `Dog` and `dog`, share a phrase
+    phrase_of_word = [numbers.setdefault(phrase, len(numbers)) for phrase in phrases_of(words)]
+    finder = PhraseFinder(list(numbers))
+    reservoir = _Reservoir(list(numbers), contexts, seed)
+    for file, block in read_blocks(corpus_files(files, encoding, columns), "Drawing contexts"):
+        reservoir.offer(block, file.source, finder.find(block))
+    hits, held = reservoir.prune()
 
-    # Words that differ only in case, such as `Dog` and `dog`, share one phrase's hits.
-    starts, stops = (np.searchsorted(hits["phrase"], phrase_of, side) for side in ("left", "right"))
-    hits, word = hits.take(ranges(starts, stops - starts)), np.repeat(np.arange(len(words)), stops - starts)
-    order = np.argsort(hits["place"] * len(words) + word)
+    starts = np.searchsorted(hits["phrase"], phrase_of_word, "left")
+    counts = np.searchsorted(hits["phrase"], phrase_of_word, "right") - starts
+    hits = hits.take(ranges(starts, counts))  # now word by word
+    word = np.repeat(np.arange(len(words)), counts)
+    order = np.argsort(hits["place"] * len(words) + word)  # by sentence, and then by word
     hits = hits.take(order)
-    sentences, sources = Sentences(held["sentence"].tolist()), held["source"].tolist()
-    sentence = np.searchsorted(held["place"], hits["place"])
-    return Draw(sentences, sources, word[order], sentence, hits["first"], hits["length"])
-
-
-class _Trie:
-    """Finds all phrases in a block at once, one word deeper at each step."""
-
-    def __init__(self, phrases: list[Phrase]) -> None:
-        terms: dict[str, int] = {}
-        edges: dict[tuple[int, int], int] = {}  # from a node, by a term, to a node; the root is node 0
-        ends: dict[int, int] = {}
-        for number, phrase in enumerate(phrases):
-            # A treebank may hold as one word what plain text has as two: `Mr.`
-            whole = "".join(phrase)
-            for spelling in [phrase, (whole,)] if tuple(split_words(whole)) == phrase else [phrase]:
-                node = 0
-                for word in spelling:
-                    term = terms.setdefault(word, len(terms))
-                    node = edges.setdefault((node, term), len(edges) + 1)
-                ends[node] = number
-        self.terms = pa.array(list(terms), pa.string())  # any other word is the term after these
-        self.phrase = np.array([ends.get(node, -1) for node in range(len(edges) + 1)])
-        self.opening = np.array([edges.get((0, term), 0) for term in range(len(terms) + 1)])
-        deeper = sorted((node << 32 | term, to) for (node, term), to in edges.items() if node)
-        self.keys, self.targets = np.array([*deeper, (2**62, 0)]).T
-        self.forks = np.isin(np.arange(len(self.phrase)), self.keys >> 32)
-
-    def find(self, block: Block) -> tuple[Indices, Indices, Indices, Indices]:
-        """Each occurrence's phrase, sentence in the block, first word in that sentence, and length."""
-        term = pc.index_in(_straight(block.forms), self.terms).fill_null(len(self.terms)).to_numpy()
-        opening = self.opening[term]
-        at = np.flatnonzero((opening > 0).take(block.words))
-        node = opening.take(block.words[at])
-        sentence = np.repeat(np.arange(len(block.bounds) - 1), np.diff(np.searchsorted(at, block.bounds)))
-        found = []
-        while not found or len(at):
-            length = len(found) + 1
-            end = np.flatnonzero(self.phrase[node] >= 0)
-            first = at[end] - block.bounds[sentence[end]]
-            found.append((self.phrase[node[end]], sentence[end], first, np.full(len(end), length)))
-            on = np.flatnonzero(self.forks[node])
-            on = on[at[on] + length < block.bounds[sentence[on] + 1]]
-            keys = node[on] << 32 | term[block.words[at[on] + length]]
-            edge = np.searchsorted(self.keys, keys)
-            taken = self.keys[edge] == keys
-            at, sentence, node = at[on[taken]], sentence[on[taken]], self.targets[edge[taken]]
-        phrase, sentence, first, length = map(np.concatenate, zip(*found, strict=True))
-        return phrase, sentence, first, length
+    return Draw(
+        Sentences(held["sentence"].tolist()),
+        held["source"].tolist(),
+        word[order],
+        np.searchsorted(held["place"], hits["place"]),
+        hits["first"],
+        hits["length"],
+    )
 
 
 class _Reservoir:
@@ -133,54 +107,71 @@ class _Reservoir:
     def __init__(self, phrases: list[Phrase], size: int, seed: int) -> None:
         self.size = size
         salts = [xxhash.xxh3_64_intdigest(" ".join([str(seed), *phrase]).encode()) for phrase in phrases]
-        self.salts = np.array(salts, np.uint64)
-        self.bars = np.full(len(phrases), 2**64 - 1, np.uint64)  # the priority that a new hit must beat
+        self.salts = np.array(salts, np.uint64)  # (phrases,)
+        self.to_beat = np.full(len(phrases), WORST_PRIORITY, np.uint64)  # (phrases,) for a new hit to count
         self.hits = [np.empty(0, HIT)]  # those that survived the last pruning, then each later block's
         self.held = [np.empty(0, HELD)]  # their sentences, by place in the corpus
-        self.seen = 0
+        self.sentences_seen = 0
 
-    def offer(
-        self, block: Block, source: str, phrase: Indices, sentence: Indices, first: Indices, length: Indices
-    ) -> None:
-        places = np.arange(self.seen, self.seen + len(block.bounds) - 1, dtype=np.uint64)
-        priority = scramble(self.salts[phrase] ^ scramble(places)[sentence]) >> PLACE_BITS << PLACE_BITS
-        low = np.flatnonzero(priority < self.bars[phrase])
+    def offer(self, block: Block, source: str, found: Occurrences) -> None:
+        places = np.arange(len(block.bounds) - 1, dtype=np.uint64) + np.uint64(self.sentences_seen)
+        priority = _sentence_priority(self.salts[found.phrase], scramble(places)[found.sentence])
+        low = np.flatnonzero(priority < self.to_beat[found.phrase])
         hits = np.empty(len(low), HIT)
-        hits["phrase"], hits["first"], hits["length"] = phrase[low], first[low], length[low]
-        hits["place"] = sentence[low] + self.seen
-        hits["priority"] = priority[low] | scramble(priority[low] + first[low].astype("u8")) >> (64 - PLACE_BITS)
-        wanted = np.flatnonzero(np.bincount(sentence[low]))
-        held = np.empty(len(wanted), HELD)
-        held["place"], held["source"] = wanted + self.seen, source
-        held["sentence"] = block.sentences(wanted)
-        self.held.append(held)
-        self.seen += len(places)
+        hits["priority"] = priority[low] + _occurrence_priority(priority[low], found.first[low])
+        hits["place"] = places[found.sentence[low]]
+        hits["phrase"] = found.phrase[low]
+        hits["first"] = found.first[low]
+        hits["length"] = found.length[low]
         self.hits.append(hits)
-        if sum(map(len, self.hits[1:])) > len(self.hits[0]):
-            self.pruned()
 
-    def pruned(self) -> tuple[NDArray[np.void], NDArray[np.void]]:
+        with_hits = np.flatnonzero(np.bincount(found.sentence[low]))
+        held = np.empty(len(with_hits), HELD)
+        held["place"] = places[with_hits]
+        held["sentence"] = np.fromiter(block.sentences(with_hits), object)
+        held["source"] = source
+        self.held.append(held)
+
+        self.sentences_seen += len(places)
+        survivors, *newer = self.hits
+        if sum(map(len, newer)) > len(survivors):
+            self.prune()
+
+    def prune(self) -> tuple[Records, Records]:
         """Drop what can no longer be drawn. Returns the other hits, by phrase, and their sentences."""
         hits = np.concatenate(self.hits)
-        order = np.argsort(hits["priority"])
-        narrow = hits["phrase"].astype(np.min_scalar_type(len(self.bars)))  # 16 bits sort in linear time
-        order = order[np.argsort(narrow[order], kind="stable")]
-        pairs = hits["place"] * len(self.bars) + narrow
-        order = order[np.diff(pairs[order], prepend=-1) != 0]
-        counts = np.bincount(narrow[order], minlength=len(self.bars))
-        starts, full = np.cumsum(counts) - counts, counts >= self.size
-        if full.any():
-            self.bars[full] = hits["priority"][order[starts[full] + self.size - 1]]
-        hits = hits.take(order[ranges(starts, np.minimum(counts, min(self.size, len(order))))])
+        order = _best_first(hits, len(self.salts))
+        counts = np.bincount(hits["phrase"][order], minlength=len(self.salts))  # (phrases,)
+        starts = np.cumsum(counts) - counts  # (phrases,) in `order`
+        is_full = counts >= self.size
+        if is_full.any():
+            self.to_beat[is_full] = hits["priority"][order[starts[is_full] + self.size - 1]]
+        kept = np.minimum(counts, min(self.size, len(order)))
+        hits = hits.take(order[ranges(starts, kept)])
         held = np.concatenate(self.held)
         held = held[np.isin(held["place"], hits["place"])]
-        self.hits, self.held = [hits], [held]
+        self.hits = [hits]
+        self.held = [held]
         return hits, held
 
 
-def _straight(words: pa.Array) -> pa.Array:
-    """People type `o'clock`, and books print `o’clock`."""
-    return pc.replace_substring(words, "’", "'")
+def _sentence_priority(salts: np.ndarray, scrambled_places: np.ndarray) -> np.ndarray:
+    """Pseudo-random in its high `SENTENCE_BITS`, and 0 below them."""
+    return (scramble(salts ^ scrambled_places) >> OCCURRENCE_BITS) << OCCURRENCE_BITS
+
+
+def _occurrence_priority(sentence_priority: np.ndarray, first: Indices) -> np.ndarray:
+    """Pseudo-random in its low `OCCURRENCE_BITS`, and 0 above them."""
+    return scramble(sentence_priority + first.astype(np.uint64)) >> SENTENCE_BITS
+
+
+def _best_first(hits: Records, phrases: int) -> Indices:
+    """The hits by phrase and then by priority, with only the best occurrence of a phrase in each sentence."""
+    phrase = hits["phrase"].astype(np.min_scalar_type(phrases))  # 16 bits sort in linear time
+    order = np.argsort(hits["priority"])
+    order = order[np.argsort(phrase[order], kind="stable")]
+    pair = hits["place"] * phrases + phrase  # one number for each pair of a sentence and a phrase
+    return order[np.diff(pair[order], prepend=-1) != 0]
 
 
 def _sentence(held: str | Sentence) -> Sentence:

@@ -12,6 +12,7 @@ from itertools import pairwise, takewhile
 import duckdb
 
 OPENING, CLOSING = ("(", "[", "{"), (")", "]", "}")
+PIVOT_KEYWORDS = ("PIVOT", "PIVOT_WIDER")
 END_OF_PIVOT = ("UNION", "INTERSECT", "EXCEPT", "ORDER", "LIMIT", "OFFSET")
 
 
@@ -39,28 +40,34 @@ def pivots_as_unpivots(query: str) -> str:
     tokens = tokens_of(query)
     rewordings = {}
     for i, token in enumerate(tokens):
-        if token.text in ("PIVOT", "PIVOT_WIDER"):
-            rewordings |= dict(_rewordings(token, tokens[i + 1 :]))
+        if token.text in PIVOT_KEYWORDS:
+            rewordings |= dict(_rewordings(token, clauses_of(tokens, i)))
     data = bytearray(query.encode())
     for token in sorted(rewordings, key=lambda token: token.start, reverse=True):
         data[token.start : token.start + len(token.text)] = rewordings[token].encode()
     return data.decode()
 
 
-def _rewordings(pivot: Token, following: list[Token]) -> Iterator[tuple[Token, str]]:
+def clauses_of(tokens: list[Token], at: int) -> list[Token]:
+    """The own tokens of the PIVOT at `at`, from its ON onwards and without what brackets enclose."""
+    pivot, following = tokens[at], tokens[at + 1 :]
     if _is_standard_form(pivot, following):
-        return
+        return []
     within = takewhile(lambda token: token.depth >= pivot.depth, following)
     same_level = (token for token in within if token.depth == pivot.depth)
     own = list(takewhile(lambda token: token.text not in END_OF_PIVOT, same_level))
     ons = [i for i, token in enumerate(own) if token.text == "ON"]
-    if ons:  # all but the last belong to joins
+    return own[ons[-1] :] if ons else []  # all but the last belong to joins
+
+
+def _rewordings(pivot: Token, clauses: list[Token]) -> Iterator[tuple[Token, str]]:
+    if clauses:
         yield pivot, "UNPIVOT"
-        for before, token in pairwise(own[ons[-1] :]):
-            if token.text in ("USING", "GROUP"):
-                yield token, ","
-            elif (before.text, token.text) == ("GROUP", "BY"):
-                yield token, ""
+    for before, token in pairwise(clauses):
+        if token.text in ("USING", "GROUP"):
+            yield token, ","
+        elif (before.text, token.text) == ("GROUP", "BY"):
+            yield token, ""
 
 
 def _is_standard_form(pivot: Token, following: list[Token]) -> bool:

@@ -37,7 +37,7 @@ def _load(load: Load) -> None:
     load.put("binder_features", rows=pa.table({"feature": list(FEATURES), "domain": list(FEATURES.values())}))
 
 
-BINDER = Dataset(
+DATASET = Dataset(
     name="binder",
     title="the ratings of Binder et al.",
     citation="Binder, Conant, Humphries, Fernandino, Simons, Aguilar & Desai (2016). "

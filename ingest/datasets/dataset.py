@@ -9,8 +9,10 @@ import pyarrow as pa
 from ...store.commit import Commit
 from ...store.errors import LexstoreError, listing
 from ..readers.archives import fits
-from ..readers.cells import find_column
+from ..readers.sentences import Span
+from ..readers.table_file import TableFile, own_name
 from ..readers.tables import read_table
+from ..text.table_corpus import TableCorpus
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Load:
     dataset: Dataset
     commit: Commit
     found: Mapping[str, Path]  # by their paths within the folder or archive
+    encoding: str | None
     replace: bool
     drop_vectors: bool
 
@@ -64,11 +67,27 @@ class Load:
 
     def read(self, *needed: str) -> pa.Table:
         """The set's table, which must have the columns `needed`."""
-        table = read_table(self.file())
+        table = read_table(TableFile(self.file(), self.encoding))
         for name in needed:
-            find_column(table.column_names, name, self.file())
+            own_name(table.column_names, name, self.file())
         return table
 
     def put(self, name: str, query: str = 'FROM "$rows"', **tables: object) -> None:
         """Save a query's result as a table. Each of `tables` is visible to it as `"$name"`."""
         self.commit.put_table(name, self.commit.table(query, **tables), replace=False)
+
+    def put_task(self, name: str, rows: str, *, positive: str, negative: str) -> None:
+        """Save the words of the query `rows` that meet one of two conditions, such as the ends of a scale."""
+        query = f"SELECT DISTINCT word, ({positive})::BIGINT AS label FROM ({rows}) WHERE {positive} OR {negative}"
+        self.put(name, f"{query} ORDER BY word")
+
+    def corpus_of(self, table: pa.Table) -> TableCorpus:
+        """That of a table's column `sentence`."""
+        return TableCorpus({self.file().name: len(table)}, {"sentence": table["sentence"].to_pylist()})
+
+    def put_sentences(self, table: pa.Table, corpus: TableCorpus, **targets: Sequence[Span]) -> None:
+        """Save the corpus, and the set's table with a column of token ids in front for each of `targets`."""
+        corpus.add_to(self.commit, self.dataset.name, replace=self.replace, drop_vectors=self.drop_vectors)
+        ids = {name: corpus.token_ids("sentence", places) for name, places in targets.items()}
+        ids["sentence_id"] = corpus.sentence_ids("sentence")
+        self.put(self.dataset.tables[0], rows=pa.table(ids | table.to_pydict()))

@@ -3,7 +3,7 @@
 from ...store.catalog import Catalog
 from ...store.errors import LexstoreError
 from ..readers.conllu import read_conllu
-from ..readers.sentences import in_batches
+from ..readers.corpus_file import CONLLU, CorpusFile
 from ..text.numbering import add_corpus
 from .dataset import Dataset, Load, on_github
 
@@ -28,7 +28,10 @@ def is_release_1_2(catalog: Catalog) -> bool:
 
 
 def _load(load: Load) -> None:
-    sources = [(name, in_batches(read_conllu(load.file(name)))) for name in CHECKSUMS]
+    sources = [
+        (name, read_conllu(CorpusFile(load.file(name), name, load.encoding, CONLLU, has_tabs=True)))
+        for name in CHECKSUMS
+    ]
     add_corpus(load.commit, "ewt", sources, replace=load.replace, drop_vectors=load.drop_vectors)
     if not is_release_1_2(load.commit):
         raise LexstoreError(
@@ -37,7 +40,7 @@ def _load(load: Load) -> None:
         )
 
 
-EWT = Dataset(
+DATASET = Dataset(
     name="ewt",
     title="release 1.2 of the English Web Treebank (EWT 1.2)",
     citation="Silveira, Dozat, de Marneffe, Bowman, Connor, Bauer & Manning (2014). "

@@ -1,69 +1,58 @@
 """`ingest dataset`: a published set, found or fetched, and loaded in one commit."""
 
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...query.results import Result
+from ...store.actions import note_input, recorded
 from ...store.catalog import Catalog, Store, identifier
-from ...store.commit import claim, committing
+from ...store.commit import check_new_name, committing
 from ...store.errors import LexstoreError, nearest
 from ...store.reporting import log
 from ...store.snapshot import Snapshot
 from ..readers.archives import find_members, fits, is_archive
-from .binder import BINDER
+from . import NAMES
 from .dataset import Dataset, Load
 from .downloads import fetch
-from .ewt import EWT
-from .norms import ANIMACY, SIMLEX, WARRINER
-from .stimuli import ALTERNATION, CAUSATIVE, DTFIT, OBJECT_ANIMACY
 from .study_views import add_study_views
-from .uds import UDS
-from .verbnet import VERBNET
-
-DATASETS = {
-    dataset.name: dataset
-    for dataset in (
-        EWT,
-        UDS,
-        BINDER,
-        VERBNET,
-        SIMLEX,
-        WARRINER,
-        ANIMACY,
-        OBJECT_ANIMACY,
-        CAUSATIVE,
-        ALTERNATION,
-        DTFIT,
-    )
-}
 
 
+def dataset_named(name: str) -> Dataset:
+    if name not in NAMES:
+        raise LexstoreError(f"there is no data set {name!r}. {nearest(name, NAMES)}")
+    return import_module(f".{name.replace('-', '_')}", __package__).DATASET
+
+
+@recorded
 def ingest_dataset(
     store: Store,
     name: str,
     path: Path | str | None = None,
     *,
+    encoding: str | None = None,
     replace: bool = False,
     drop_vectors: bool = False,
 ) -> Result:
     """Load a published set from a file, folder or archive, or without `path` download it.
 
     The result lists the corpus and tables that it made. `drop_vectors` lets `replace` remove sentences
-    that were encoded.
+    that were encoded. `encoding` is for a copy that was saved again, and not as UTF-8.
     """
-    if name not in DATASETS:
-        raise LexstoreError(f"there is no data set {name!r}. {nearest(name, DATASETS)}")
-    dataset = DATASETS[name]
+    dataset = dataset_named(name)
     _check_names(Snapshot.if_any(store), dataset, replace)  # fail before a download, where that can be known
 
     paths = fetch(dataset) if path is None else [Path(path)]
     with TemporaryDirectory() as scratch:
         found = _find_files(dataset, paths, Path(scratch))
+        for file in [*paths, *found.values()]:
+            if not file.is_relative_to(scratch):  # an archive stands for its members
+                note_input(file)
         with committing(store) as commit:
             _check_names(commit, dataset, replace)
             for table in dataset.tables:
                 commit.drop_relation(table)
-            dataset.load(Load(dataset, commit, found, replace, drop_vectors))
+            dataset.load(Load(dataset, commit, found, encoding, replace, drop_vectors))
             add_study_views(commit, dataset.tables)
             made = _summary(commit, dataset)
     tell = log.warning if path is None else log.info  # whoever downloads it has not seen its makers' page
@@ -79,9 +68,9 @@ def _check_names(catalog: Catalog | None, dataset: Dataset, replace: bool) -> No
             f"First run: lexstore ingest dataset {needed}"
         )
     if dataset.has_corpus:
-        claim(catalog, "corpus", dataset.name, replace)
+        check_new_name(catalog, "corpus", dataset.name, replace)
     for table in dataset.tables:
-        claim(catalog, "table", table, replace)
+        check_new_name(catalog, "table", table, replace)
 
 
 def _find_files(dataset: Dataset, paths: list[Path], scratch: Path) -> dict[str, Path]:

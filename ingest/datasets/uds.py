@@ -61,7 +61,7 @@ def _load(load: Load) -> None:
     load.put("proto_roles", MEANS)
 
 
-UDS = Dataset(
+DATASET = Dataset(
     name="uds",
     title="the Semantic Proto-Roles ratings, version 2",
     citation="White, Reisinger, Sakaguchi, Vieira, Zhang, Rudinger, Rawlins & Van Durme (2016). "

@@ -122,7 +122,7 @@ def _predicate(predicate: Element) -> str:
     return f"{predicate.get('bool', '')}{predicate.get('value')}({arguments})"
 
 
-VERBNET = Dataset(
+DATASET = Dataset(
     name="verbnet",
     title="VerbNet 3.3",
     citation="Kipper, Korhonen, Ryant & Palmer (2008). A large-scale classification of English verbs. "

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from ...store.catalog import Store
 from ...store.errors import LexstoreError, listing
+from ...store.provenance import Settings, Space
 from ...store.reporting import log, progress
 from ...store.segments import token_keys
 from ...store.snapshot import Snapshot
 from ...store.spaces import writing
-from ...store.vectors import Space
 from ..readers.vectors_hdf5 import SentenceVectors, open_hdf5
 
 BATCH_VALUES = 1 << 23
@@ -34,7 +34,7 @@ def import_tokens(store: Store, space: Space, path: Path, corpus: str, replace: 
     with open_hdf5(path) as file:
         _check(file, sentences, corpus)
         layers = tuple(range(file.layers))
-        space = changed(space, layers=layers, depth=layers[-1], settings={"corpus": corpus})
+        space = changed(space, layers=layers, depth=layers[-1], settings=Settings(corpus=corpus))
         indices, lengths = np.array(list(file.lengths.items())).T
         batch_of = np.cumsum(lengths) * file.layers * file.dim // BATCH_VALUES
         batches = np.split(indices, np.flatnonzero(np.diff(batch_of)) + 1)
@@ -44,10 +44,12 @@ def import_tokens(store: Store, space: Space, path: Path, corpus: str, replace: 
             progress(f"Reading {path.name}", len(indices)) as advance,
         ):
             for start in range(0, len(batches), SEGMENT_BATCHES):
-                segment, held, lacking = writer.new_segment(), [], []
+                segment = writer.new_segment()
+                held, lacking = [], []
                 for batch in batches[start : start + SEGMENT_BATCHES]:
                     vectors = np.concatenate([file.read(index) for index in batch], axis=1)
-                    ids, absent = token_ids.take(batch).flatten().to_numpy(), np.isnan(vectors[0, :, 0])
+                    ids = token_ids.take(batch).flatten().to_numpy()
+                    absent = np.isnan(vectors[0, :, 0])
                     segment.append({layer: vectors[layer, ~absent] for layer in layers})
                     held.append(ids[~absent])
                     lacking.append(ids[absent])
@@ -72,7 +74,8 @@ def _check(file: SentenceVectors, sentences: pa.Table, corpus: str) -> None:
     texts: list[str] = sentences["text"].to_pylist()
     lengths = sentences["token_ids"].combine_chunks().value_lengths().to_pylist()
     remedy = "Load the very sentences that were encoded, in their order and with the same words, as CoNLL-U."
-    known, reworded = set(texts), []
+    known = set(texts)
+    reworded = []
     for index, length in file.lengths.items():
         if index >= len(texts):
             raise LexstoreError(

@@ -1,186 +1,148 @@
-"""CoNLL-U, as https://universaldependencies.org/format.html defines it."""
+"""Sentences from a word on each line: CoNLL-U, CoNLL-U Plus, and the tagged files of the CoNLL shared tasks.
+
+The first two are defined at https://universaldependencies.org/format.html and /ext-format.html.
+"""
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import dataclass
 
-from ...store.errors import LexstoreError
+import numpy as np
+import pyarrow as pa
+
 from ...store.reporting import Advance, log
-from .files import lines, text_blocks
-from .sentences import MAX_SENTENCE_WORDS, Sentence, Span, check_limits
+from .arrays import Indices, mask, pc
+from .corpus_file import CONLLU, DOCUMENT_START, CorpusFile
+from .sentences import MAX_WORD_CHARS, Batch, Sentence, check_limits
+from .spelling import Multiword, spell
+from .word_lines import Lines, rows_and_comments
 
-COLUMNS = 10
-MAX_RECORD_CHARS = 200 * MAX_SENTENCE_WORDS  # one sentence's rows and comments
-
-BLANK_LINES = re.compile(r"(\n(?:[ \t]*+\n)++)")
-WORD_ROW = re.compile(r"\d+([-.]\d+)?\t([^\t]*\t){5}|1 +(\S+ +){5}[\d_]+( +\S+){3} *$")
-COMMENT = re.compile(r"#\s*(text|sent_id)\s*=\s*(.*)")
 RANGE = re.compile(r"(\d{1,9})-(\d{1,9})")
 EMPTY_NODE = re.compile(r"\d+\.\d+")
-USUAL_IDS = [str(position) for position in range(1, 1000)]
-
-# For each multiword token's first word, from 0: the word after its last, its form and its MISC.
-Multiwords = dict[int, tuple[int, str, str]]
-
-
-class _RowError(Exception):
-    """What is wrong with a sentence, and in which of its lines, from 0."""
+NEW_DOCUMENT = rf"^(#\s*newdoc\b|{DOCUMENT_START})"
+DOCUMENT_ID = re.compile(r"#\s*newdoc\s+id\s*=\s*(.+)")
+NO_NUMBER = -1
 
 
-def is_conllu(path: Path | str) -> bool:
-    """Whether the first line that is neither blank nor a comment is a word's row."""
-    rows = (line.lstrip() for _, line in lines(path))
-    return bool(WORD_ROW.match(next((row for row in rows if row and row[0] != "#"), "")))
-
-
-def read_conllu(path: Path | str, advance: Advance | None = None) -> Iterator[Sentence]:
+def read_conllu(file: CorpusFile, advance: Advance | None = None) -> Iterator[Batch]:
     """Stream a file's sentences. One whose `# text` its words do not spell gets the words' own text."""
-    rewritten = []
-    for line, record in _records(path, advance):
-        rows = record.split("\n")
-        try:
-            sentence, stated = _sentence(rows)
-        except _RowError as error:
-            cause, offset = error.args
-            raise LexstoreError(f"{path}, line {line + offset}: {cause}") from None
-        if sentence:
-            if stated and stated != sentence.text:
-                rewritten.append(line)
-            yield check_limits(sentence, path, line)
+    documents = _Documents(file.source)
+    rewritten: list[int] = []
+    withheld = 0
+    for rows, comments in rows_and_comments(file, advance):
+        words, multiwords = _words(rows, file) if "ID" in file.columns else (rows, [])
+        records, firsts, lengths = np.unique(words.records, return_index=True, return_counts=True)
+        document = documents.of(records, comments)
+        if not len(records):
+            continue
+        forms = words["FORM"]
+        if (empty := int(pc.index(forms, "").as_py())) >= 0:
+            raise file.error(words.numbers[empty], "a word has an empty FORM. Write the word, or _.")
+        annotations = _annotations(words, np.repeat(lengths, lengths), file)
+        stated = _comment("text", records, comments)
+        spelt = spell(forms, annotations["misc"], np.append(firsts, len(forms)), multiwords, stated)
+        for long in np.flatnonzero(pc.binary_length(spelt.texts).to_numpy() > MAX_WORD_CHARS):
+            own_forms = forms.slice(firsts[long], lengths[long]).to_pylist()
+            check_limits(Sentence(spelt.texts[long].as_py(), own_forms, []), file.path, records[long])
+        rewritten += records[spelt.rewritten].tolist()
+        withheld += np.logical_and.reduceat(mask(pc.equal(forms, "_")), firsts)[lengths > 1].sum()
+        sent_id = _comment("sent_id", records, comments)
+        yield Batch(
+            pa.table({"text": spelt.texts, "sent_id": sent_id, "document": document, "length": lengths}),
+            pa.table({"form": forms, "start_char": spelt.starts, "end_char": spelt.ends, **annotations}),
+        )
     if rewritten:
         message = "%s: '# text' differs from the words in %d sentences, first at line %d. The words count."
-        log.warning(message, path, len(rewritten), rewritten[0])
+        log.warning(message, file.path, len(rewritten), rewritten[0])
+    if withheld:
+        log.warning("%s: every word is _ in %d sentences. Their text was withheld from the file.", file.path, withheld)
 
 
-def _records(path: Path | str, advance: Advance | None) -> Iterator[tuple[int, str]]:
-    """Each run of lines that are not blank, after the number of its first line."""
-    line, rest = 1, ""
-    for block in text_blocks(path, advance):
-        *parts, rest = BLANK_LINES.split(rest + block)
-        for record, gap in zip(parts[::2], parts[1::2], strict=True):
-            yield line, record
-            line += record.count("\n") + gap.count("\n")
-        if len(rest) > MAX_RECORD_CHARS:
-            raise LexstoreError(
-                f"{path}, line {line}: no blank line within {MAX_RECORD_CHARS:,} characters, "
-                "which is the limit. Put one after each sentence."
-            )
-    yield line, rest
+@dataclass
+class _Documents:
+    """Follows a file's documents. One that has no id is called `FILE#1`, `FILE#2` and so on."""
+
+    source: str
+    current: str | None = None
+    count: int = 0
+
+    def of(self, records: Indices, comments: Lines) -> pa.Array:
+        """The document of each record, given the comments that follow those seen so far."""
+        starts = comments.where(mask(pc.match_substring_regex(comments["TEXT"], NEW_DOCUMENT)))
+        names = [self.current]
+        for text in starts["TEXT"].to_pylist():
+            self.count += 1
+            named = DOCUMENT_ID.match(text)
+            names.append(named[1] if named else f"{self.source}#{self.count}")
+        self.current = names[-1]
+        return pa.array(names, pa.string()).take(np.searchsorted(starts.records, records, "right"))
 
 
-def _sentence(rows: list[str]) -> tuple[Sentence | None, str | None]:
-    """The sentence in these lines, if they hold any words, and its `# text`."""
-    comments = {}
-    start = 0
-    while start < len(rows) and rows[start].lstrip()[:1] in ("#", ""):
-        if comment := COMMENT.match(rows[start].strip()):
-            comments[comment[1]] = comment[2]
-        start += 1
-
-    # Most sentences hold clean rows of words alone, and one split gives all their cells.
-    joined = "\t".join(rows[start:])
-    cells, multiwords = joined.split("\t"), {}
-    count = len(rows) - start
-    if len(cells) != COLUMNS * count or cells[::COLUMNS] != USUAL_IDS[:count] or " " in joined:
-        cells, multiwords = _cells_by_row(rows, start)
-    if not cells:
-        return None, None
-
-    forms = cells[1::COLUMNS]
-    if "" in forms:
-        raise _RowError("a word has an empty FORM. Write the word, or _.", _row_of(rows, forms.index("")))
-    values = [cell if cell != "_" and cell else None for cell in cells]
-    stated = comments.get("text")
-    text, spans = _located(stated, forms, cells[9::COLUMNS], multiwords)
-    sentence = Sentence(
-        text,
-        forms,
-        spans,
-        sent_id=comments.get("sent_id"),
-        lemmas=values[2::COLUMNS],
-        upos=values[3::COLUMNS],
-        xpos=values[4::COLUMNS],
-        feats=values[5::COLUMNS],
-        heads=_heads(values[6::COLUMNS], rows),
-        deprels=values[7::COLUMNS],
-        misc=values[9::COLUMNS],
-    )
-    return sentence, stated
+def _comment(key: str, records: Indices, comments: Lines) -> pa.Array:
+    """The value of each record's `# key = value`, or NULL."""
+    start = rf"^#\s*{key}\s*=\s*"
+    found = comments.where(mask(pc.match_substring_regex(comments["TEXT"], start)))
+    values = pc.replace_substring_regex(found["TEXT"], start, "", max_replacements=1)
+    return values.take(pc.index_in(records, pa.array(found.records)))
 
 
-def _cells_by_row(rows: list[str], start: int) -> tuple[list[str], Multiwords]:
-    """The cells of all words in one list, and the multiword tokens. Empty nodes are left out."""
-    words: list[str] = []
-    multiwords: Multiwords = {}
-    count = covered = covered_by = 0
-    for offset, row in enumerate(rows[start:], start):
-        if row.lstrip()[:1] in ("#", ""):
-            continue
-        cells = row.split("\t")
-        if " " in row:
-            cells = [cell.strip(" ") for cell in cells]
-        if len(cells) < COLUMNS or any(cells[COLUMNS:]):
-            raise _RowError(f"CoNLL-U has 10 columns between tabs, and this line has {len(cells)}.", offset)
-        if cells[0] == str(count + 1):
-            words += cells[:COLUMNS]
-            count += 1
-        elif (span := RANGE.fullmatch(cells[0])) and covered < count + 1 == int(span[1]) <= int(span[2]):
-            covered, covered_by = int(span[2]), offset
-            multiwords[count] = covered, cells[1], cells[9]
-        elif not EMPTY_NODE.fullmatch(cells[0]):
-            raise _RowError(
-                f"the ID is {cells[0][:20]!r} where {count + 1} is due. "
-                "Number each sentence's words from 1, with a blank line after the last.",
-                offset,
-            )
-    if covered > count:
-        raise _RowError(f"this range runs past the sentence's {count} words. Correct its ID.", covered_by)
-    return words, multiwords
+def _words(rows: Lines, file: CorpusFile) -> tuple[Lines, list[Multiword]]:
+    """The rows of words, once their ids are checked, and the multiword tokens. Empty nodes are left out."""
+    ids = _whole_numbers(rows["ID"])
+    is_word = ids != NO_NUMBER
+    before = np.append(0, np.cumsum(is_word))  # (rows + 1,) how many words precede each row
+    due = before[:-1] - before[np.searchsorted(rows.records, rows.records)] + 1
+    is_wrong = is_word & (ids != due)
+
+    multiwords: list[Multiword] = []
+    others = np.flatnonzero(~is_word)
+    cells = (rows.cells.get(column, rows["ID"]).take(others).to_pylist() for column in ("ID", "FORM", "MISC"))
+    sentence_ends = before[np.searchsorted(rows.records, rows.records[others], "right")]
+    for row, end, id_, form, misc in zip(map(int, others), sentence_ends, *cells, strict=True):
+        first = int(before[row])  # the next word
+        span = RANGE.fullmatch(id_)
+        overlaps = bool(multiwords) and multiwords[-1].stop > first
+        if span and not overlaps and due[row] == int(span[1]) <= int(span[2]):
+            stop = first + int(span[2]) - int(span[1]) + 1
+            if stop > end:
+                raise file.error(rows.numbers[row], "this range runs past the sentence's last word. Correct its ID.")
+            multiwords.append(Multiword(first, stop, form, misc))
+        elif not EMPTY_NODE.fullmatch(id_):
+            is_wrong[row] = True
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
+        cause = f"the ID is {rows['ID'][row].as_py()[:20]!r} where {due[row]} is due."
+        remedy = "Number each sentence's words from 1, with a blank line after the last."
+        raise file.error(rows.numbers[row], f"{cause} {remedy}")
+    return rows.where(is_word), multiwords
 
 
-def _heads(cells: list[str | None], rows: list[str]) -> list[int | None]:
-    heads = [(int(cell) if cell.isdecimal() and len(cell) < 10 else -1) if cell else None for cell in cells]
-    for index, head in enumerate(heads):
-        if head and not 0 < head <= len(cells):
-            cause = f"HEAD is {cells[index]!r}, but must be _ or a number from 0 to {len(cells)}."
-            raise _RowError(cause, _row_of(rows, index))
-    return heads
+def _annotations(words: Lines, lengths: Indices, file: CorpusFile) -> dict[str, pa.Array]:
+    """The store's columns for each word. `lengths` has the length of each word's sentence.
+
+    A column that CoNLL-U does not have goes into `misc`, as `NAME=value`.
+    """
+
+    def values(column: str) -> pa.Array:
+        if column not in file.columns:
+            return pa.nulls(len(lengths), pa.string())
+        return pc.if_else(pc.or_(pc.equal(words[column], "_"), pc.equal(words[column], "")), None, words[column])
+
+    misc = values("MISC")
+    for column in (column for column in file.columns if column not in CONLLU):
+        extra = pc.binary_join_element_wise(column, values(column), "=")
+        misc = pc.coalesce(pc.binary_join_element_wise(misc, extra, "|"), misc, extra)
+
+    written = values("HEAD")
+    heads, has_head = _whole_numbers(written.fill_null("")), mask(written.is_valid())
+    if (is_wrong := has_head & ((heads == NO_NUMBER) | (heads > lengths))).any():
+        word = int(is_wrong.argmax())
+        cause = f"HEAD is {written[word].as_py()[:20]!r}, but must be _ or a number from 0 to {lengths[word]}."
+        raise file.error(words.numbers[word], cause)
+    texts = {column.lower(): values(column) for column in ("LEMMA", "UPOS", "XPOS", "FEATS", "DEPREL")}
+    return texts | {"head": pa.array(heads, mask=~has_head), "misc": misc}
 
 
-def _row_of(rows: list[str], word: int) -> int:
-    return [row.partition("\t")[0].strip() for row in rows].index(str(word + 1))
-
-
-def _located(stated: str | None, forms: list[str], misc: list[str], multiwords: Multiwords) -> tuple[str, list[Span]]:
-    """The sentence as it was written, and each word's span in it."""
-    tokens = forms
-    if multiwords:
-        tokens, misc = forms.copy(), misc.copy()
-        for first, (stop, form, notes) in reversed(multiwords.items()):
-            tokens[first:stop], misc[first:stop] = [form], [notes]
-
-    text = stated
-    if not text or not (spans := _spans(text, tokens)):
-        gaps = ["" if "SpaceAfter=No" in notes else " " for notes in misc[:-1]]
-        text = "".join(map(str.__add__, tokens, [*gaps, ""]))
-        spans = _spans(text, tokens)
-
-    for first, (stop, form, _) in multiwords.items():
-        parts, start = forms[first:stop], spans[first][0]
-        divided = "".join(parts) == form
-        within = _spans(form, parts) if divided else [(0, len(form))] * len(parts)
-        spans[first : first + 1] = [(start + begin, start + end) for begin, end in within]
-    return text, spans
-
-
-def _spans(text: str, tokens: list[str]) -> list[Span]:
-    """Where each token lies, or nothing unless the text is these tokens and white space."""
-    spans = []
-    end = 0
-    for token in tokens:
-        start = text.find(token, end)
-        if start != end and (start < 0 or not text[end:start].isspace()):
-            return []
-        end = start + len(token)
-        spans.append((start, end))
-    return [] if text[end:].strip() else spans
+def _whole_numbers(cells: pa.Array) -> Indices:
+    are_numbers = pc.and_(pc.ascii_is_decimal(cells), pc.less(pc.binary_length(cells), 10))
+    return pc.if_else(are_numbers, cells, str(NO_NUMBER)).cast(pa.int64()).to_numpy()

@@ -1,24 +1,33 @@
-"""CSV and TSV. Arrow reads a regular file; Python's reader takes the rest, and knows the line numbers."""
+"""CSV and TSV: which separator and quoting a file has. Arrow parses it or, if its rows are uneven, Python's `csv`."""
 
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import dropwhile, islice
+from statistics import mode
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from .cells import typed_table
+from .arrays import pc
+from .cells import table_of_rows, typed_table
 from .files import MAX_LINE_CHARS
-from .layout import HEAD_ROWS, MAX_COLUMNS, Row, TableFile, filled, find_header, text_columns
+from .layout import HEAD_ROWS, Row, find_header
+from .table_file import TableFile
 
-SEPARATORS = "\t;,|"  # the rarer in running text, the earlier, but for the bar, which cells hold too
+SEPARATORS = "\t;,|"  # in a tie, the earlier wins
 NO_SEPARATOR = "\x1f"
+QUOTED_NAMES_BETWEEN_SPACES = re.compile(rb'"[^"\n]*"(?: "[^"\n]*")++\n')  # as R's write.table has them
+
+# Kinds of cell, as patterns in which S stands for the separator.
+UNQUOTED = r' *(?:[^" S\n][^S\n]*)?'
+QUOTED = r' *"(?:[^"]|"")*" *'
+QUOTED_ON_ONE_LINE = r' *"(?:[^"\n]|"")*" *'
+TIGHTLY_QUOTED = r'"(?:[^"\n]|"")*"'
 
 
 @dataclass(frozen=True)
@@ -28,121 +37,104 @@ class _Text:
     data: bytes
     file: TableFile
     separator: str
-    quoted: bool
+    quoting: bool
 
-    def rows(self, after: int = 0) -> Iterator[Row]:
-        """The rows below line `after` that are not empty."""
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        reader = csv.reader(self._lines(after), delimiter=self.separator, quoting=quoting, skipinitialspace=True)
-        line = after + 1
-        try:
-            for cells in reader:
-                if "".join(cells).strip():
-                    yield line, cells
-                line = after + reader.line_num + 1
-        except csv.Error:
-            raise self.file.error(line, "a quote mark opens a cell and none closes it. Add one.") from None
+    def rows(self) -> Iterator[Row]:
+        """The rows that are neither empty nor left out by an option."""
+        quoting = csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE
+        skips_spaces = not self.file.untrimmed or f'{self.separator} "'.encode() in self.data
+        lines = map(bytes.decode, io.BytesIO(self.data))
+        reader = csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=skips_spaces)
+        with suppress(csv.Error):  # a quote mark that never closes, which `_with_quoting` deals with
+            for line, cells in enumerate(reader, 1):
+                if self.file.wants(line) and "".join(cells).strip():
+                    yield Row(line, cells)
 
     def head(self) -> list[Row]:
-        return list(islice(self.rows((self.file.header_row or 1) - 1), HEAD_ROWS))
+        return list(islice(self.rows(), HEAD_ROWS))
 
-    def _lines(self, after: int) -> Iterator[str]:
-        for number, line in enumerate(islice(map(bytes.decode, io.BytesIO(self.data)), after, None), after + 1):
-            if len(line) > MAX_COLUMNS and line.count(self.separator) >= MAX_COLUMNS:
-                raise self.file.error(number, f"over the limit of {MAX_COLUMNS:,} columns. Keep fewer.")
-            yield line
+    def columns_below(self, header: Row) -> list[pa.ChunkedArray]:
+        """With a cell for every line, also an empty one."""
+        names = list(map(str, range(len(header.cells))))
+        quote = '"' if self.quoting else False
+        return arrow_csv.read_csv(
+            pa.BufferReader(self.data),
+            arrow_csv.ReadOptions(column_names=names, skip_rows=header.line, block_size=max(1 << 22, len(names) << 14)),
+            arrow_csv.ParseOptions(delimiter=self.separator, quote_char=quote, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        ).columns
 
-    def matches(self, cell: str) -> bool:
-        """Whether the whole text is cells of this pattern, in which S stands for the separator."""
-        pattern = rf"^(?:(?:{cell})[S\n])*$".replace("S", rf"\x{{{ord(self.separator):x}}}")
-        ends = pa.array([0, len(self.data)], pa.int64()).buffers()[1]
-        whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, pa.py_buffer(self.data)])  # no copy
-        return pc.call_function("match_substring_regex", [whole], pc.MatchSubstringOptions(pattern))[0].as_py()
+    def misfit(self, quoted: str) -> int | None:
+        """The line of the first cell that is neither unquoted nor quoted in this way."""
+        cells = rf"^(?:(?:{quoted}|{UNQUOTED})[S\n])*".replace("S", rf"\x{{{ord(self.separator):x}}}")
+        rest = pc.replace_substring_regex(pa.scalar(self.data, pa.large_binary()), cells, "", max_replacements=1)
+        return self.data.count(b"\n", 0, -len(rest.as_py())) + 1 if rest.as_py() else None
 
 
 def read_delimited(data: bytes, file: TableFile) -> pa.Table:
     """The table in `data`, which is UTF-8 with `\\n` after every line."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))
-    text = _Text(data, file, file.separator or _separator(data, file), quoted=True)
-    plainly_quoted = b'"' not in data or text.matches(r'"(?:[^"\n]|"")*"| *(?:[^" S\n][^S\n]*)?')
-    if not plainly_quoted:
-        text = _settle_quotes(text)
-
-    line, names = find_header(text.head(), file)
-    regular = (plainly_quoted or not text.quoted) and text.separator != " "  # spaces come in runs
-    cells = _regular_columns(text, line, len(names)) if regular else None
-    cells = cells or text_columns(_even_rows(text, line, names), len(names))
-
-    def line_of(row: int) -> int:
-        return next(islice(text.rows(line), row, None))[0]
-
-    return typed_table(names, cells, line_of, replace(file, separator=text.separator))
+    text = _Text(data, file, file.separator or _separator(data, file), file.quoting is not False and b'"' in data)
+    needs_care = text.quoting and text.misfit(TIGHTLY_QUOTED)
+    if needs_care:
+        text = _with_quoting(text)
+    header = find_header(text.head(), text.file, is_quoted=data.startswith(b'"'))
+    file = replace(text.file, has_semicolons=text.separator == ";")
+    if not (needs_care and text.quoting) and text.separator != " ":  # spaces come in runs
+        with suppress(pa.ArrowInvalid):  # a row of another width
+            columns = text.columns_below(header)
+            return typed_table(header, columns, np.arange(len(columns[0])) + header.line + 1, file)
+    return table_of_rows(text.rows(), header, file)
 
 
 def _separator(data: bytes, file: TableFile) -> str:
     """The separator that cuts most of the first rows to one width. A table of one column has none."""
-    votes = {NO_SEPARATOR: 0}
-    for separator in (mark for mark in SEPARATORS if mark.encode() in data):
-        for quoted in (True, False):
-            widths = [len(cells) for _, cells in _Text(data, file, separator, quoted).head()] or [1]
-            width, count = Counter(widths).most_common(1)[0]
+    if len(file.columns) == 1:
+        return NO_SEPARATOR
+    if QUOTED_NAMES_BETWEEN_SPACES.match(data):
+        return " "
+    votes: list[tuple[int, bool, str]] = []  # how many rows agree, whether the first does, and the separator
+    for separator in (mark for mark in SEPARATORS if mark.encode() in data[: 1 << 24]):
+        for quoting in True, False:
+            widths = [len(row.cells) for row in _Text(data, file, separator, quoting).head()] or [1]
+            usual = mode(widths)
             # Below a first line that it does not cut, a comma here and there is punctuation.
-            below_title = width > 1 and count >= 0.7 * (len(widths) - widths.index(width)) > 1
-            if len(file.columns) != 1 and (widths[0] > 1 or (below_title and not file.header_row)):
-                votes[separator] = max(votes.get(separator, 0), count if width > 1 else 1)
-    return max(votes, key=votes.__getitem__)
+            cuts_most = usual > 1 and widths.count(usual) >= 0.7 * len(widths[widths.index(usual) :]) > 1
+            if widths[0] > 1 or (cuts_most and not file.header_rows):
+                votes.append((widths.count(usual) if usual > 1 else 1, widths[0] == usual, separator))
+    if votes:
+        return max(votes, key=lambda vote: vote[:2])[2]
+    first, *below = _Text(data, file, " ", quoting=True).head() or [Row(1, [])]
+    if first.filled > 1 and below and all(row.numbers and row.filled == below[0].filled for row in below):
+        raise file.error(first.line, "spaces may part the columns. Give --separator space or, for one column, tab.")
+    return NO_SEPARATOR
 
 
-def _settle_quotes(text: _Text) -> _Text:
-    """Decide whether quote marks that do not simply enclose cells are part of the text."""
-    sound = text.matches(r' *"(?:[^"]|"")*" *| *(?:[^" S\n][^S\n]*)?')
-    if sound and text.matches(r' *"(?:[^"\n]|"")*" *| *(?:[^" S\n][^S\n]*)?'):
+def _with_quoting(text: _Text) -> _Text:
+    """Decide whether quote marks that do not simply enclose cells are text, as tools that never quote leave them."""
+    if not text.misfit(QUOTED_ON_ONE_LINE):
         return text
-
-    # Cells run over line ends, or quotes do not pair. Tools that never quote write such files.
-    literal = replace(text, quoted=False)
-    if text.separator == NO_SEPARATOR:
-        return text if sound and b'\n"\n' not in b"\n" + text.data else literal
-    line, names = find_header(literal.head(), text.file)
-    if all(len(cells) == len(names) for _, cells in literal.rows(line)) and (sound or '"' not in "".join(names)):
+    literal = replace(text, quoting=False)
+    unskipped = replace(literal, file=replace(text.file, skip_rows=frozenset()))  # the two ways number rows apart
+    unpaired = text.misfit(QUOTED)
+    has_quoted_names = text.data.startswith(b'"') and not text.file.columns
+    may_be_literal = not text.file.quoting and not has_quoted_names and _is_even(literal if unpaired else unskipped)
+    if not unpaired and not may_be_literal:
+        return replace(text, file=replace(text.file, unit="row"))
+    # No real cell has line breaks and tabs in just the table's shape, or quote marks that stand alone at both ends.
+    if may_be_literal and (unpaired or text.separator == "\t" or any('"' in row.cells for row in literal.rows())):
         return literal
-    if sound:
-        return text
-    if text.separator == "\t":
-        return literal
-    end = re.escape(text.separator.encode()) + rb"\n"
-    good = re.match(rb'(?:(?: *+"(?:[^"]++|"")*+" *+| *+(?!")[^%s]*+)[%s])*+' % (end, end), text.data)
-    raise text.file.error(
-        text.data.count(b"\n", 0, good.end() if good else 0) + 1,
-        'the quote marks of a cell do not pair. Enclose the cell in " and write each " inside it as "".',
-    )
+    if not unpaired:
+        cause = "a quote mark may open a cell of several lines, or be text. Give --quoting or --no-quoting."
+        raise text.file.error(text.misfit(QUOTED_ON_ONE_LINE) or 1, cause)
+    if has_quoted_names and b'\\"' in text.data:  # R's write.table puts a backslash before a quote mark
+        return _with_quoting(replace(text, data=text.data.replace(b'\\"', b'""')))
+    remedy = 'Enclose the cell in " and write each " inside it as "". If no cell is quoted, give --no-quoting.'
+    raise text.file.error(unpaired, f"the quote marks of a cell do not pair. {remedy}")
 
 
-def _regular_columns(text: _Text, after: int, width: int) -> list[pa.ChunkedArray] | None:
-    """The cells below line `after`, if every line has `width` of them."""
-    names = [str(index) for index in range(width)]
-    with suppress(pa.ArrowInvalid):
-        return arrow_csv.read_csv(
-            pa.BufferReader(text.data),
-            arrow_csv.ReadOptions(column_names=names, skip_rows=after, block_size=max(1 << 22, width << 15)),
-            arrow_csv.ParseOptions(delimiter=text.separator, quote_char='"' if text.quoted else False),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        ).columns
-    return None
-
-
-def _even_rows(text: _Text, after: int, names: list[str]) -> Iterator[list[str]]:
-    """Rows as wide as the header. Empty cells at the end of either do not count."""
-    width = len(names)
-    named = max(index for index, name in enumerate(names, 1) if name.strip())
-    for line, cells in text.rows(after):
-        if len(cells) != width:
-            if len(cells) < named or filled(cells[width:]):
-                raise text.file.error(
-                    line,
-                    f"the table has {named} columns and this line has {len(cells)} cells. Give it one "
-                    "for each, and put quotes round a cell that holds the separator. If the separator or the "
-                    "header was mistaken, give --separator or --header-row.",
-                )
-            cells = (cells + [""] * width)[:width]
-        yield cells
+def _is_even(text: _Text) -> bool:
+    """Whether all rows, below any titles, are as wide as the first."""
+    rows = dropwhile(lambda row: len(row.cells) == 1, text.rows())
+    width = len(next(rows, Row(1, [])).cells)
+    return all(row.fits(width) for row in rows)

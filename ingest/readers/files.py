@@ -1,67 +1,78 @@
-"""The one place where files are opened, unpacked from gzip and turned into text."""
+"""The one place where files are opened, unpacked and turned into text."""
 
+import bz2
 import codecs
 import gzip
 import io
+import lzma
 import os
-import re
+import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
 
-from ...store.errors import LexstoreError
-from ...store.reporting import Advance, log
+from ...store.actions import note_input
+from ...store.errors import LexstoreError, listing
+from ...store.reporting import Advance
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_CHARS = 120_000_000  # text8, the best-known corpus on one line, has 100 million
-MAX_GZIP_RATIO = 200  # prose shrinks 3 times and treebanks 10
-GZIP_ALLOWANCE = 1 << 27  # unpacked bytes that any gzip file may hold, whatever its ratio
+MAX_PACKING_RATIO = 200  # prose shrinks 3 to 5 times and treebanks 10 to 20
+PACKING_ALLOWANCE = 1 << 27  # unpacked bytes that any packed file may hold, whatever its ratio
 
-# In order of precedence: bytes that are valid in one of the first two are never meant as the third.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-# How other encodings look when read as Windows-1252: UTF-8's accents and quote marks, and non-Latin words.
-MOJIBAKE = re.compile("[ÂÃ][\xa0-\xbf]|â€|[À-ÿ]{5}")
+BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32-le",  # it begins like UTF-16's, so it comes first
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}  # xlsx and ods are zip files
+
+Files = Sequence[Path | str] | Path | str
 
 
-@contextmanager
-def open_binary(path: Path | str) -> Iterator[io.BufferedIOBase]:
-    """Open a file's bytes, unpacked if its content is gzip."""
-    path = Path(path)
-    if not path.is_file():
-        cause = "is a folder" if path.is_dir() else "is no plain file" if path.exists() else "does not exist"
-        raise LexstoreError(f"{path} {cause}. Give the path of a file.")
-    try:
-        file = path.open("rb")
-    except OSError as error:
-        raise LexstoreError(f"{path} cannot be opened: {error.strerror}.") from None
-    with file:
-        packed = file.read(2) == b"\x1f\x8b"
-        file.seek(0)
-        try:
-            yield gzip.GzipFile(fileobj=file) if packed else file
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise LexstoreError(f"{path} is cut short or damaged ({error}). Fetch it again.") from None
+def paths_of(files: Files) -> list[Path]:
+    """A command's input files, noted for the history. Each is opened now: a typo in the last must not waste hours."""
+    paths = [Path(file).expanduser() for file in ([files] if isinstance(files, os.PathLike | str) else files)]
+    for path in paths:
+        _opened(path).close()
+        note_input(path)
+    return paths
+
+
+def source_names(paths: Sequence[Path]) -> list[str]:
+    """The files' names or, where those do not tell them apart, their paths below the folder that they share."""
+    full = [Path(os.path.normpath(path.absolute())) for path in paths]
+    if len({path.name for path in full}) == len(set(full)):
+        return [path.name for path in full]
+    shared = os.path.commonpath(full)
+    return [path.relative_to(shared).as_posix() for path in full]
+
+
+def total_bytes(paths: Sequence[Path]) -> int:
+    return sum(path.stat().st_size for path in paths)
 
 
 def byte_blocks(path: Path | str, advance: Advance | None = None) -> Iterator[bytes]:
-    """A file's unpacked bytes, in blocks that end with a line where lines are short.
-
-    `advance` is told how many of the file's own bytes each block took.
-    """
-    with open_binary(path) as stream:
+    """A file's unpacked bytes, in blocks. `advance` is told how many of the file's own bytes each block took."""
+    with _unpacking(path) as (file, stream):
         consumed = unpacked = 0
         held: list[bytes] = []  # while the ratio is suspect, so that a refusal does not wait for the caller's work
         while block := stream.read(BLOCK_BYTES) + stream.readline(BLOCK_BYTES):
-            position = os.lseek(stream.fileno(), 0, os.SEEK_CUR)
+            position = file.tell()
             unpacked += len(block)
-            if unpacked > max(GZIP_ALLOWANCE, MAX_GZIP_RATIO * position):
+            if unpacked > max(PACKING_ALLOWANCE, MAX_PACKING_RATIO * position):
                 raise LexstoreError(
-                    f"{path} unpacks to over {MAX_GZIP_RATIO} times its size, which is the limit. "
+                    f"{path} unpacks to over {MAX_PACKING_RATIO} times its size, which is the limit. "
                     "If that is as meant, unpack it first."
                 )
             held.append(block)
-            if unpacked <= MAX_GZIP_RATIO * position:
+            if unpacked <= MAX_PACKING_RATIO * position:
                 yield from held
                 held.clear()
             if advance:
@@ -70,14 +81,46 @@ def byte_blocks(path: Path | str, advance: Advance | None = None) -> Iterator[by
         yield from held
 
 
-def text_blocks(path: Path | str, advance: Advance | None = None) -> Iterator[str]:
-    """A file's text in blocks of whole lines, about a megabyte each. Every line ends in `\\n`."""
+def first_bytes(path: Path | str, count: int) -> bytes:
+    with _unpacking(path) as (_, stream):
+        return stream.read(count)
+
+
+@contextmanager
+def unpacked_path(path: Path) -> Iterator[Path]:
+    """For formats that are read out of order: the file itself or, if it is packed, a temporary copy of its content."""
+    with _unpacking(path) as (file, stream):
+        is_packed = stream is not file
+    if not is_packed:
+        yield path
+        return
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with Path(folder, "unpacked").open("wb") as copy:
+            copy.writelines(byte_blocks(path))
+        yield Path(copy.name)
+
+
+def text_blocks(
+    path: Path | str, advance: Advance | None = None, encoding: str | None = None, errors: str = "strict"
+) -> Iterator[str]:
+    """A file's text in blocks of whole lines, about a megabyte each. Every line ends in `\\n`.
+
+    A byte order mark gives the encoding. Without one it is `encoding`, or UTF-8. `errors` is as in `bytes.decode`.
+    """
+    blocks = byte_blocks(path, advance)
+    first = next(blocks, b"")
+    encoding = _known_encoding(_by_start(first, BYTE_ORDER_MARKS) or encoding or "utf-8")
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     pending: list[str] = []  # the line that earlier blocks left unfinished
     line = 1
     try:
-        for decoded in _decoded(path, advance):
-            text = newlines.decode(decoded)
+        for text in map(newlines.decode, codecs.iterdecode(chain([first], blocks), encoding, errors)):
+            if "\0" in text:
+                line += text.count("\n", 0, text.index("\0"))
+                raise LexstoreError(
+                    f"{path}, line {line}: holds a NUL, which text does not. "
+                    "If this is UTF-16 without a byte order mark, give --encoding utf-16-le or utf-16-be."
+                )
             cut = text.rfind("\n") + 1
             if sum(map(len, pending)) + (text.find("\n") if cut else len(text)) > MAX_LINE_CHARS:
                 raise LexstoreError(
@@ -88,56 +131,79 @@ def text_blocks(path: Path | str, advance: Advance | None = None) -> Iterator[st
                 line += text.count("\n")
                 pending.clear()
             pending.append(text[cut:])
-    except _UndecodableError as error:
-        line += newlines.decode(error.args[0], final=True).count("\n")
-        raise LexstoreError(
-            f"{path}, line {line}: not text in one of UTF-8, UTF-16 (with its byte order mark) and "
-            "Windows-1252. Save the file as plain text in UTF-8."
-        ) from None
+    except UnicodeDecodeError as error:
+        sound = error.object[: error.start].decode(encoding, "replace")
+        raise wrong_encoding(path, line + newlines.decode(sound, final=True).count("\n"), encoding) from None
+    except UnicodeError:  # plain `utf-16` wants a byte order mark
+        raise wrong_encoding(path, line, encoding) from None
     if last := _without_marks("".join(pending) + newlines.decode("", final=True)):
         yield last.removesuffix("\n") + "\n"
 
 
-def lines(path: Path | str, advance: Advance | None = None) -> Iterator[tuple[int, str]]:
+def lines(path: Path | str, advance: Advance | None = None, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """Each line's number, from 1, and its text without the line ending."""
-    return enumerate((line for block in text_blocks(path, advance) for line in block[:-1].split("\n")), 1)
+    blocks = text_blocks(path, advance, encoding)
+    return enumerate((line for block in blocks for line in block[:-1].split("\n")), 1)
 
 
-class _UndecodableError(Exception):
-    """Holds the text of a block up to the place where it stops making sense."""
+def wrong_encoding(path: Path | str, line: int, encoding: str) -> LexstoreError:
+    return LexstoreError(
+        f"{path}, line {line}: not text in {encoding.upper()}. Name the file's encoding with --encoding. "
+        "Excel on Windows saves in cp1252 for Western languages, cp1250 for Central European ones, cp1251 for Cyrillic."
+    )
 
 
-def _decoded(path: Path | str, advance: Advance | None) -> Iterator[str]:
-    """Decode each block. The first one that is not ASCII settles the encoding, however late it comes."""
-    decoder, encoding = codecs.getincrementaldecoder("ascii")(), "ascii"
+def _known_encoding(name: str) -> str:
     try:
-        for block in byte_blocks(path, advance):
-            if encoding == "ascii" and not block.isascii():
-                encoding = _encoding(block)
-                decoder = codecs.getincrementaldecoder(encoding)()
-            text = decoder.decode(block)
-            if "\0" in text:
-                raise _UndecodableError(text[: text.index("\0")])
-            if encoding == "cp1252" and (mixed := MOJIBAKE.search(text)):
-                raise _UndecodableError(text[: mixed.start()])
-            yield text
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError as error:
-        raise _UndecodableError(error.object[: error.start].decode(encoding, "replace")) from None
-    if encoding == "cp1252":
-        log.warning("%s is not UTF-8, so it was read as Windows-1252. Check its accented letters.", path)
-
-
-def _encoding(block: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    # A final line feed may be half of a UTF-16 unit. The high threshold admits lists of numbers and
-    # symbols, which look like noise beside prose.
-    sample = block[: len(block) // 2 * 2] if block.endswith(b"\n") else block
-    matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
-    return min((match.encoding for match in matches), key=ENCODINGS.index, default="utf_8")
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise LexstoreError(f"--encoding {name!r} is unknown. Use a name such as utf-8, cp1252 or gb18030.") from None
+    return name
 
 
 def _without_marks(block: str) -> str:
     """Drop byte order marks, which joining files leaves at the start of any line."""
     return block.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+
+
+def _opened(path: Path) -> BinaryIO:
+    if not path.is_file():
+        cause = "is a folder" if path.is_dir() else "is no plain file" if path.exists() else "does not exist"
+        raise LexstoreError(f"{path} {cause}. Give the path of a file.")
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise LexstoreError(f"{path} cannot be opened: {error.strerror}.") from None
+
+
+@contextmanager
+def _unpacking(path: Path | str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    """A file, and the stream of its content. They are one object unless the file is packed."""
+    openers = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ\0": lzma.open, b"PK\3\4": _only_member}
+    with _opened(Path(path)) as file:
+        opener = _by_start(file.read(8), openers)
+        file.seek(0)
+        try:
+            stream = opener(file) if opener else file
+            yield file, stream
+        except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            raise LexstoreError(f"{path} is cut short or damaged ({error}). Fetch it again.") from None
+
+
+def _only_member(file: BinaryIO) -> Any:
+    """The one file in a zip archive, beside what macOS adds. A workbook is left as it is."""
+    archive = zipfile.ZipFile(file)
+    names = [name for name in archive.namelist() if not name.endswith(("/", ".DS_Store")) and "__MACOSX/" not in name]
+    if WORKBOOK_MEMBERS.intersection(names):
+        file.seek(0)
+        return file
+    if len(names) != 1:
+        raise LexstoreError(f"{file.name} is an archive of {len(names):,} files ({listing(names)}). Unpack it first.")
+    try:
+        return archive.open(names[0])
+    except RuntimeError:
+        raise LexstoreError(f"{file.name} has a password, or a rare kind of packing. Unpack it first.") from None
+
+
+def _by_start(data: bytes, choices: dict[bytes, Any]) -> Any:
+    return next((choice for start, choice in choices.items() if data.startswith(start)), None)

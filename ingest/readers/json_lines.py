@@ -7,23 +7,27 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.json as arrow_json
 
-from .cells import number_columns, text_names
-from .layout import MAX_COLUMNS, TableFile, column_names, name_key
+from .arrays import pc
+from .numbers import number_columns
+from .table_file import MAX_COLUMNS, TableFile, column_names, name_key
 
+MAX_DEPTH = 50
+ALL_BUT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"\n'))
 BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]]+|(?:#|//).*)*+")
 
 
 def read_json_lines(data: bytes, file: TableFile) -> pa.Table:
     """Values keep their JSON types. A column of strings, or of mixed types, is judged as in a CSV file."""
+    _check_depth(data, file)
     table = _read_regular(data) or _read_irregular(data.decode(), file)
     names = column_names(table.column_names, file)
     columns = dict(zip(names, table.columns, strict=True))
     texts = {
-        name: pc.call_function("utf8_trim_whitespace", [column])
+        name: column if file.keeps_spaces(name) else pc.utf8_trim_whitespace(column)
         for name, column in columns.items()
         if column.type == pa.string()
     }
@@ -32,7 +36,18 @@ def read_json_lines(data: bytes, file: TableFile) -> pa.Table:
         text = data.decode()
         return _line_at(text, next(islice(_objects(text, file), row, None))[0])
 
-    return pa.table(columns | texts | number_columns(texts, text_names(names, file), line_of, file))
+    return pa.table(columns | texts | number_columns(texts, file.text_names(names), line_of, file))
+
+
+def _check_depth(data: bytes, file: TableFile) -> None:
+    """Arrow's parser recurses, and older releases of it end the process on deep nesting."""
+    without_escapes = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(without_escapes.translate(None, ALL_BUT_STRUCTURE), np.uint8)
+    marks = marks[~np.logical_xor.accumulate(marks == ord('"'))]  # those outside strings
+    depths = np.cumsum(np.isin(marks, list(b"[{")).astype(np.int32) - np.isin(marks, list(b"]}")))
+    if (too_deep := depths > MAX_DEPTH).any():
+        line = 1 + int(np.sum(marks[: too_deep.argmax()] == ord("\n")))
+        raise file.error(line, f"values are nested deeper than the limit of {MAX_DEPTH}. Flatten them.")
 
 
 def _read_regular(data: bytes) -> pa.Table | None:
@@ -55,7 +70,7 @@ def _read_irregular(text: str, file: TableFile) -> pa.Table:
                 raise file.error(_line_at(text, start), f"two keys spell {name!r}. Rename one.")
             values[rows] = value
         if len(found) > MAX_COLUMNS:
-            raise file.error(_line_at(text, start), f"over the limit of {MAX_COLUMNS:,} columns. Keep fewer.")
+            raise file.too_wide()
     return pa.table({name: _column(list(map(values.get, range(1, rows + 1)))) for name, values in found.values()})
 
 

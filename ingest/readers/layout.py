@@ -1,143 +1,106 @@
-"""Where a table stands among a file's rows, and what its columns are called."""
+"""Which of a file's rows are the header, and what the columns are called."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
-from pathlib import Path
-from statistics import median
+from itertools import accumulate, pairwise, takewhile, zip_longest
 
-import pyarrow as pa
-
-from ...store.errors import LexstoreError
 from ...store.reporting import log
+from .table_file import MAX_COLUMNS, TableFile, name_key
 
-MAX_TABLE_BYTES = 2_000_000_000
-MAX_COLUMNS = 20_000
-HEAD_ROWS = 60  # the header is sought in the first half of these
-BATCH_CELLS = 200_000
-
-# Commands give these names a meaning, so they have one spelling in the store.
-KEY_NAMES = {"word", "lemma", "token_id", "sentence_id", "label", "task", "item", "split", "fold"}
-MISSING = ("", ".", "-", "–", "—", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a", "#div/0!", "#value!",
-           "#ref!", "#num!", "#name?", "#null!")  # fmt: skip
-NUMBER_LIKE = re.compile(r"[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
-
-Row = tuple[int, list[str]]  # the line on which it starts, from 1, and its cells
+HEAD_ROWS = 60
+NUMBER_LIKE = re.compile(r"\s*[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class TableFile:
-    """A file, and what the user has said about how to read it. See `read_table`."""
+class Row:
+    line: int  # from 1, counting empty rows too
+    cells: list[str]
 
-    path: Path
-    columns: Sequence[str] = ()
-    sheet: str | None = None
-    separator: str | None = None
-    header_row: int | None = None
-    decimal: str | None = None
-    text_columns: Sequence[str] = ()
-    na_values: Sequence[str] = ()
+    @property
+    def filled(self) -> int:
+        return sum(1 for cell in self.cells if cell.strip())
 
-    def error(self, line: int, cause: str) -> LexstoreError:
-        return LexstoreError(f"{self.path}, line {line}: {cause}")
+    @property
+    def numbers(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if NUMBER_LIKE.fullmatch(cell)]
 
-
-def filled(cells: Sequence[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+    def fits(self, width: int) -> bool:
+        """Whether it has this many cells, and beyond them only empty ones."""
+        return len(self.cells) >= width and not "".join(self.cells[width:]).strip()
 
 
-def find_header(head: list[Row], file: TableFile) -> Row:
-    """The line after which the data start, and the names as written. `head` has the first filled rows."""
-    if not head:
-        raise LexstoreError(f"{file.path} is empty. Give a file that holds a table.")
-    if file.header_row:
-        if head[0][0] != file.header_row:
-            raise file.error(file.header_row, "it holds no header. Correct --header-row.")
-        return file.header_row, list(file.columns or head[0][1])
+def find_header(head: list[Row], file: TableFile, is_quoted: bool = False) -> Row:
+    """The names as written, and the line below which the data start. `head` has the first rows that are not empty."""
+    if not head and not file.header_rows:
+        raise file.empty()
+    if any(len(row.cells) > MAX_COLUMNS for row in head):
+        raise file.too_wide()
+    count = len(file.header_rows) or 1
+    if file.header_rows and tuple(row.line for row in head[:count]) != file.header_rows:
+        raise file.error(file.header_rows[-1], "it holds no header. Correct --header-row.")
     if file.columns:
-        line, cells = head[0]
-        named = [name_key(cell) for cell in cells] == [name_key(name) for name in file.columns]
-        return line if named else line - 1, list(file.columns)
-
-    line, names = _below_titles(head, file)
-    numbers = [name.strip() for name in names if NUMBER_LIKE.fullmatch(name.strip())]
-    counts_up = len(numbers) > 2 and all(
-        a.isdecimal() and b.isdecimal() and (len(a), a) < (len(b), b) for a, b in pairwise(numbers)
-    )  # dimensions or years
-    if numbers and not counts_up and "word" not in map(name_key, names):
-        raise file.error(
-            line,
-            f"{numbers[0]} looks like a value, not a column's name. "
-            f"Name the columns with --columns A,B, or confirm this header with --header-row {line}.",
-        )
-    if line != head[0][0]:
-        log.info("%s: the header is on line %d, and the lines above it are left out.", file.path, line)
-    return line, names
-
-
-def _below_titles(head: list[Row], file: TableFile) -> Row:
-    """The first row, unless a fuller one below shows itself to be the header."""
-    header = head[0]
-    for index, ((above, before), (line, cells)) in enumerate(pairwise(head[: HEAD_ROWS // 2]), 2):
-        below = [row for _, row in head[index:]]
-        size = filled(header[1])
-        set_apart = line > above + 1 or before[0].startswith(("#", "sep="))
-        if index == 2 and set_apart and below and head[2][0] == line + 1 and max(map(filled, below)) == size == 1:
-            raise _title_or_header(header[0], line, file)  # above a single column, nothing tells them apart
-        if filled(cells) <= size or not below:
-            continue
-        outgrown = median(map(filled, below)) > size
-        only_names = not any(NUMBER_LIKE.fullmatch(cell.strip()) for cell in cells)
-        if (set_apart and size == 1) or (outgrown and only_names and (set_apart or _over_numbers(cells, below))):
-            header = line, cells
-        elif outgrown and only_names and size == 1:
-            raise _title_or_header(header[0], line, file)
+        has_header = file.header_rows or list(map(name_key, head[0].cells)) == list(map(name_key, file.columns))
+        return Row(head[count - 1].line if has_header else 0, list(file.columns))
+    if file.row_names or (is_quoted and _has_row_names(head)):
+        return Row(head[count - 1].line, ["", *_joined(head[:count])])
+    if file.header_rows:
+        return Row(head[count - 1].line, _joined(head[:count]))
+    header, *body = head[_title_count(head) :]
+    _check_names(header, file)
+    if len(body) > 1:
+        _check_second_row(header, body[0], body[1], file)
+    if header is not head[0]:
+        log.info("%s: the header is on line %d, and the title above it is left out.", file.path, header.line)
     return header
 
 
-def _title_or_header(first: int, second: int, file: TableFile) -> LexstoreError:
-    return file.error(
-        first,
-        "this may be a title or the header. "
-        f"Say which line is the header: --header-row {first} or --header-row {second}.",
-    )
+def _has_row_names(head: list[Row]) -> bool:
+    """Whether the rows start with distinct numbers for which the header has no name, as R writes them."""
+    header, *body = head
+    numbers = {row.cells[0] for row in body if row.cells[0].isdecimal() and len(row.cells) == len(header.cells) + 1}
+    return len(numbers) == len(body) and any(row.cells[-1] for row in body)
 
 
-def _over_numbers(names: list[str], below: list[list[str]]) -> bool:
-    """Whether one of these cells is a name at the top of a column of numbers."""
-    for name, *cells in zip(names, *below, strict=False):
-        values = [cell.strip() for cell in cells if cell.strip().lower() not in MISSING]
-        if values and name.strip().lower() not in MISSING and all(map(NUMBER_LIKE.fullmatch, values)):
-            return True
-    return False
+def _title_count(head: list[Row]) -> int:
+    """How many rows at the top can be no part of the table: comments, or lone cells set apart above numbers."""
+    top = list(takewhile(lambda row: row.filled == 1 or row.cells[0] == "sep=", head))
+    below = head[len(top) :]
+    if not top or len(below) < 2 or below[0].numbers:
+        return 0
+    are_comments = all(row.cells[0].startswith(("#", "sep=")) for row in top)
+    are_set_apart = below[0].line > top[-1].line + 1 and below[1].numbers
+    return len(top) if are_comments or are_set_apart else 0
 
 
-def text_columns(rows: Iterable[list[str]], width: int) -> list[pa.ChunkedArray]:
-    """Turn rows of `width` cells into columns, a batch at a time."""
-    remaining: Iterator[list[str]] = iter(rows)
-    batches = []
-    while batch := list(islice(remaining, BATCH_CELLS // width + 1)):
-        batches.append([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)])
-    return [pa.chunked_array([batch[index] for batch in batches], pa.string()) for index in range(width)]
+def _check_names(header: Row, file: TableFile) -> None:
+    """Refuse a header that may be data. Numbers that count up, such as years, are names."""
+    numbers = header.numbers
+    are_whole = len(numbers) > 2 and all(map(str.isdecimal, numbers))
+    count_up = are_whole and all(a < b for a, b in pairwise(map(float, numbers)))
+    if numbers and not count_up and "word" not in map(name_key, header.cells):
+        remedy = f"Name the columns with --columns A,B, or give the header's line, as in --header-row {header.line}."
+        raise file.error(header.line, f"{numbers[0]} looks like a value, not a column's name. {remedy}")
 
 
-def name_key(name: str) -> str:
-    """What is compared when a column is looked up."""
-    return " ".join(name.split()).lower()
+def _check_second_row(header: Row, second: Row, third: Row, file: TableFile) -> None:
+    """Refuse a header that may be a title, or the upper half of the real one."""
+    pairs = zip_longest(header.cells[1:], second.cells[1:], fillvalue="")
+    fills_gaps = any(cell.strip() and not name.strip() for name, cell in pairs)
+    is_set_apart = second.line > header.line + 1 and third.line == second.line + 1
+    may_be_names = not second.numbers or not second.cells[0].strip()
+    if may_be_names and (fills_gaps or is_set_apart):
+        one, two = header.line, second.line
+        choices = f"--header-row {one}, --header-row {two}, or for both --header-row {one},{two}"
+        raise file.error(one, f"this may be a title or the header. Say which line has the names: {choices}.")
 
 
-def column_names(written: Sequence[str], file: TableFile) -> list[str]:
-    """Names without stray spaces that differ in more than case. An unnamed third column is `column_3`."""
-    names: dict[str, str] = {}
-    reserved = set(map(name_key, written))
-    for number, text in enumerate(written, 1):
-        name = base = " ".join(text.split()) or f"column_{number}"
-        copy = 1
-        while name.lower() in names or (name != " ".join(text.split()) and name.lower() in reserved):
-            copy += 1
-            name = f"{base}_{copy}"
-        if copy > 1:
-            log.warning("%s: the name %r is taken, so column %d is %r.", file.path, base, number, name)
-        names[name.lower()] = name.lower() if name.lower() in KEY_NAMES else name
-    return list(names.values())
+def _joined(rows: Sequence[Row]) -> list[str]:
+    """`SIZE` above `M` gives `SIZE_M`. In an upper row, a name also stands for the empty cells to its right."""
+    columns = zip_longest(*(map(str.strip, row.cells) for row in rows), fillvalue="")
+
+    def carried(left: tuple[str, ...], column: tuple[str, ...]) -> tuple[str, ...]:
+        first_named = next((level for level, name in enumerate(column) if name), 0)
+        return left[:first_named] + column[first_named:]
+
+    return ["_".join(filter(None, column)) for column in accumulate(columns, carried)]

@@ -7,32 +7,29 @@ regular expression, and arrays spread what was learnt about them over the block.
 import json
 import os
 import re
-import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute
-from numpy.typing import NDArray
 
+from ...store.casing import fold_array
 from ...store.errors import LexstoreError
 from ...store.indexes import ranges
 from ...store.reporting import Advance, log, progress
-from .conllu import is_conllu, read_conllu
-from .files import lines, open_binary, text_blocks
-from .sentences import Sentence
+from .arrays import Indices, mask, pc
+from .conllu import read_conllu
+from .corpus_file import CorpusFile
+from .files import Files as Files
+from .files import lines, text_blocks, total_bytes
+from .files import paths_of as paths_of
+from .sentences import Batch, Sentence
 from .words import split_words
 
-pc: Any = pyarrow.compute  # its functions are made at import, so a type checker sees none
-
 BLOCK_CHARS = 1 << 22
-BLOCK_SENTENCES = 5_000  # of a treebank
 PIECE_WORDS = 300  # a longer sentence is cut into pieces of about this many words
 MAX_PART_BYTES = 500  # a longer run without white space is data, not language
 
@@ -44,76 +41,47 @@ SENTENCE_END = r"""[.!?…。！？؟।]["'”’»)\]]*$"""
 SENTENCE_START = r"""^["'“‘„«(\[¿¡]*[\p{Lu}\p{Lt}\p{Lo}]"""
 ABBREVIATION = r"""(^|[.("“])(\pL|Mrs?|Ms|Dr|Prof|St|Mt|Ft|Jr|Sr|Gen|Col|Lt|Capt|Sgt|Rev|Sen|Rep|Gov|Fig|vs|cf)\.$"""
 
-Files = Sequence[Path | str] | Path | str
-Indices = NDArray[np.integer]
-
 
 @dataclass(frozen=True)
 class Block:
     """Consecutive sentences of one file."""
 
-    forms: pa.Array  # `lowered` words, with few repeats
+    forms: pa.Array  # case-folded words, with few repeats
     words: Indices  # (words,) the running words, as indices into `forms`
     bounds: Indices  # (sentences + 1,) where each sentence starts in `words`
-    sentences: Callable[[Indices], NDArray[np.object_]]  # a `Sentence` or the uncut text for each index
+    sentences: Callable[[Indices], Sequence[Sentence | str]]  # those at some indices; plain text is not yet cut
 
 
-def read_blocks(files: Files, description: str) -> Iterator[tuple[Path, Block]]:
-    """Stream plain text, WikiExtractor's output and CoNLL-U, gzipped or not, in order, with progress."""
-    paths = paths_of(files)
+def read_blocks(files: Sequence[CorpusFile], description: str) -> Iterator[tuple[CorpusFile, Block]]:
+    """Stream plain text, WikiExtractor's output and files with a word on each line, in order, with progress."""
     threads = min(os.cpu_count() or 1, 4)  # more would only wait for the interpreter's lock
-    with progress(description, total_bytes(paths)) as advance, ThreadPoolExecutor(threads) as pool:
-        for path in paths:
-            if is_conllu(path):
-                yield from ((path, _treebank_block(batch)) for batch in treebank_batches(path, advance))
+    size = total_bytes([file.path for file in files])
+    with progress(description, size) as advance, ThreadPoolExecutor(threads) as pool:
+        for file in files:
+            if not file.is_plain:
+                yield from ((file, _treebank_block(batch)) for batch in read_conllu(file, advance))
                 continue
             pending: deque[Future[Block]] = deque()
-            for text in _resized(_paragraphs(path, advance)):
-                pending.append(pool.submit(_text_block, text, path))
+            for text in _resized(_paragraphs(file, advance)):
+                pending.append(pool.submit(_text_block, text, file.path))
                 if len(pending) > threads:
-                    yield path, pending.popleft().result()
-            yield from ((path, future.result()) for future in pending)
+                    yield file, pending.popleft().result()
+            yield from ((file, future.result()) for future in pending)
 
 
-def paths_of(files: Files) -> list[Path]:
-    """The paths, having checked that each opens: a typo in the last must not waste hours."""
-    paths = [Path(file).expanduser() for file in ([files] if isinstance(files, Path | str) else files)]
-    for path in paths:
-        with open_binary(path):
-            pass
-    return paths
+def _treebank_block(batch: Batch) -> Block:
+    forms = batch.words["form"].combine_chunks().dictionary_encode()
+    return Block(fold_array(forms.dictionary), forms.indices.to_numpy(), batch.bounds, lambda at: list(batch.take(at)))
 
 
-def total_bytes(paths: list[Path]) -> int:
-    return sum(path.stat().st_size for path in paths)
-
-
-def treebank_batches(path: Path | str, advance: Advance) -> Iterator[list[Sentence]]:
-    sentences = read_conllu(path, advance)
-    return iter(lambda: list(islice(sentences, BLOCK_SENTENCES)), [])
-
-
-def lowered(words: Sequence[str] | pa.Array) -> pa.Array:
-    """The words in NFC and lower case, as a store's lookup compares them."""
-    forms = pa.array(words, pa.string())
-    foreign = pc.invert(pc.string_is_ascii(forms))
-    composed = [unicodedata.normalize("NFC", form) for form in forms.filter(foreign).to_pylist()]
-    return pc.utf8_lower(pc.replace_with_mask(forms, foreign, pa.array(composed, pa.string())))
-
-
-def _treebank_block(batch: list[Sentence]) -> Block:
-    forms = pa.array([form for sentence in batch for form in sentence.forms]).dictionary_encode()
-    bounds = np.cumsum([0, *(len(sentence.forms) for sentence in batch)])
-    return Block(lowered(forms.dictionary), forms.indices.to_numpy(), bounds, np.array(batch, object).take)
-
-
-def _paragraphs(path: Path, advance: Advance) -> Iterator[str]:
+def _paragraphs(file: CorpusFile, advance: Advance) -> Iterator[str]:
     """Runs of whole lines, less what WikiExtractor puts around its articles."""
-    first = next((line.lstrip() for _, line in lines(path) if line.strip()), "")
+    path, encoding = file.path, file.encoding
+    first = next((line.lstrip() for _, line in lines(path, encoding=encoding) if line.strip()), "")
     if first.startswith('{"'):
-        return (_article(line, path, number) for number, line in lines(path, advance) if line.strip())
+        return (_article(line, path, number) for number, line in lines(path, advance, encoding) if line.strip())
     # The tags go wherever they stand, since a dump that was split or joined may start in mid-article.
-    return (DOC_TAG.sub("", block) for block in text_blocks(path, advance))
+    return (DOC_TAG.sub("", block) for block in text_blocks(path, advance, encoding))
 
 
 def _article(line: str, path: Path, number: int) -> str:
@@ -145,46 +113,53 @@ def _resized(texts: Iterable[str]) -> Iterator[str]:
 
 def _text_block(text: str, path: Path) -> Block:
     data = text.encode(errors="replace")  # JSON can spell half of a surrogate pair
-    codes = np.frombuffer(data.replace("\xa0".encode(), b"  "), np.uint8)
-    blank = np.concatenate([[True], (codes == 32) | (codes == 10) | (codes == 9)])
-    offsets = np.append(np.flatnonzero(blank[:-1] > blank[1:]), len(data)).astype(np.int32)
+    offsets = _part_offsets(data)  # (parts + 1,) in bytes
     encoded = _slices(data, offsets).dictionary_encode()  # each part with the white space after it
-    parts, distinct = encoded.indices.to_numpy(), pc.utf8_trim(encoded.dictionary, " \n\t\xa0")
+    parts = encoded.indices.to_numpy()  # (parts,) as indices into `distinct`
+    distinct = pc.utf8_trim(encoded.dictionary, " \n\t\xa0")
 
-    closing = _mask(pc.match_substring(encoded.dictionary, "\n"))
-    closes = closing.take(parts)
-    closes[_full_stops(distinct, parts)] = True
+    ends_sentence = mask(pc.match_substring(encoded.dictionary, "\n")).take(parts)  # (parts,)
+    ends_sentence[_full_stops(distinct, parts)] = True
     overlong = pc.binary_length(distinct).to_numpy() > MAX_PART_BYTES
     if overlong.any():
         dropped = np.flatnonzero(overlong.take(parts))
-        closes[dropped] = closes[dropped - 1] = True
+        ends_sentence[dropped] = True
+        ends_sentence[dropped - 1] = True
         distinct = pc.if_else(overlong, "", distinct)
         message = "%s: left out %d runs of over %d bytes with no space. Text needs spaces between its words."
         log.warning(message, path, len(dropped), MAX_PART_BYTES)
-    closes[-1:] = True
+    ends_sentence[-1:] = True
 
-    forms, words_of = _cut(distinct)
-    running = words_of.take(encoded.indices)
-    before = running.offsets.to_numpy()  # how many words precede each part
-    starts = _in_pieces(np.append(0, np.flatnonzero(closes) + 1), before)
-    filled = np.flatnonzero(np.diff(before[starts]))
-    texts = _slices(data, offsets[starts])
+    forms, words_of_distinct = _cut(distinct)
+    words_of_parts = words_of_distinct.take(encoded.indices)
+    words_before = words_of_parts.offsets.to_numpy()  # (parts + 1,)
+    first_parts = _in_pieces(np.append(0, np.flatnonzero(ends_sentence) + 1), words_before)  # (sentences + 1,)
+    with_words = np.flatnonzero(np.diff(words_before[first_parts]))  # the sentences that are not empty
+    texts = _slices(data, offsets[first_parts])
     return Block(
-        lowered(forms),
-        running.values.to_numpy(),
-        np.append(before[starts[filled]], before[-1]),
-        lambda at: pc.utf8_trim_whitespace(texts.take(filled[at])).to_numpy(zero_copy_only=False),
+        fold_array(forms),
+        words_of_parts.values.to_numpy(),
+        np.append(words_before[first_parts[with_words]], words_before[-1]),
+        lambda at: pc.utf8_trim_whitespace(texts.take(with_words[at])).to_pylist(),
     )
+
+
+def _part_offsets(data: bytes) -> Indices:
+    """The byte at which each run without white space starts, and then the end."""
+    codes = np.frombuffer(data.replace("\xa0".encode(), b"  "), np.uint8)
+    is_blank = np.concatenate([[True], (codes == ord(" ")) | (codes == ord("\n")) | (codes == ord("\t"))])
+    follows_blank, is_filled = is_blank[:-1], ~is_blank[1:]
+    return np.append(np.flatnonzero(follows_blank & is_filled), len(data)).astype(np.int32)
 
 
 def _cut(parts: pa.Array) -> tuple[pa.Array, pa.ListArray]:
     """The distinct words of the parts, and for each part its words as indices into them."""
-    simple = _mask(pc.match_substring_regex(parts, SIMPLE_PART))
+    simple = mask(pc.match_substring_regex(parts, SIMPLE_PART))
     others = pa.array(list(map(split_words, parts.filter(~simple).to_pylist())), pa.list_(pa.string()))
     both = pa.concat_arrays([_cut_at_marks(parts.filter(simple)), others])
     words = both.values.dictionary_encode()
-    order = np.where(simple, np.cumsum(simple), simple.sum() + np.cumsum(~simple)) - 1
-    return words.dictionary, pa.ListArray.from_arrays(both.offsets, words.indices).take(order)
+    place_in_both = np.where(simple, np.cumsum(simple), simple.sum() + np.cumsum(~simple)) - 1
+    return words.dictionary, pa.ListArray.from_arrays(both.offsets, words.indices).take(place_in_both)
 
 
 def _cut_at_marks(parts: pa.Array) -> pa.ListArray:
@@ -193,21 +168,22 @@ def _cut_at_marks(parts: pa.Array) -> pa.ListArray:
     offsets = np.frombuffer(offsets, np.int32, len(parts) + 1)
     codes = np.frombuffer(data, np.uint8, offsets[-1])
     marks = IS_MARK.take(codes)
-    cuts = np.append(marks | (codes == ord("'")), False) | np.append(False, marks)
-    cuts[offsets] = True
-    words = _slices(data, np.flatnonzero(cuts).astype(np.int32))
-    return pa.ListArray.from_arrays(np.cumsum(cuts, dtype=np.int32)[offsets] - 1, words)
+    starts_word = np.append(marks | (codes == ord("'")), False)  # (bytes + 1,) at a mark or at 's,
+    starts_word[1:] |= marks  # after a mark,
+    starts_word[offsets] = True  # and where a part starts
+    words = _slices(data, np.flatnonzero(starts_word).astype(np.int32))
+    return pa.ListArray.from_arrays(np.cumsum(starts_word, dtype=np.int32)[offsets] - 1, words)
 
 
 def _full_stops(distinct: pa.Array, parts: Indices) -> Indices:
     """The parts that end a sentence in mid-line: a stop that is no abbreviation's, and then a capital."""
-    stops = ~_mask(pc.ascii_is_alnum(distinct))
-    stops[stops] = _mask(pc.match_substring_regex(distinct.filter(stops), SENTENCE_END))
-    stops[stops] = ~_mask(pc.match_substring_regex(distinct.filter(stops), ABBREVIATION))
+    stops = ~mask(pc.ascii_is_alnum(distinct))
+    stops[stops] = mask(pc.match_substring_regex(distinct.filter(stops), SENTENCE_END))
+    stops[stops] = ~mask(pc.match_substring_regex(distinct.filter(stops), ABBREVIATION))
     at = np.flatnonzero(stops.take(parts[:-1]))
     following = pa.array(parts[at + 1]).dictionary_encode()
     opens = pc.match_substring_regex(distinct.take(following.dictionary), SENTENCE_START)
-    return at[_mask(opens.take(following.indices))]
+    return at[mask(opens.take(following.indices))]
 
 
 def _in_pieces(starts: Indices, before: Indices) -> Indices:
@@ -219,7 +195,3 @@ def _in_pieces(starts: Indices, before: Indices) -> Indices:
 
 def _slices(data: bytes | pa.Buffer, offsets: Indices) -> pa.Array:
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
-
-
-def _mask(flags: pa.Array) -> NDArray[np.bool_]:
-    return flags.to_numpy(zero_copy_only=False)

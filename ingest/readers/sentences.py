@@ -1,5 +1,6 @@
 """Sentences as the corpus readers give them, one by one or many as columns, and the limits on their size."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...store.errors import LexstoreError
+from ...store.indexes import ranges
 from .words import word_spans
 
 MAX_SENTENCE_WORDS = 100_000
@@ -93,6 +95,11 @@ class Batch:
                 **{field: words[column][start:stop] for column, field in ANNOTATIONS.items()},
             )
 
+    def take(self, sentences: np.ndarray) -> "Batch":
+        bounds = self.bounds
+        words = ranges(bounds[sentences], np.diff(bounds)[sentences])
+        return Batch(self.sentences.take(sentences), self.words.take(words))
+
     @property
     def bounds(self) -> np.ndarray:
         """(sentences + 1,) where each sentence starts in `words`."""
@@ -109,6 +116,15 @@ def cut(text: str) -> Sentence:
     """Plain text as a sentence. One that `check_limits` will refuse for its length is not worth cutting."""
     spans = word_spans(text) if len(text) <= MAX_SENTENCE_CHARS else []
     return Sentence(text, [text[start:end] for start, end in spans], spans)
+
+
+def cut_at(sentence: Sentence, breaks: Iterable[int]) -> Sentence:
+    """A sentence of plain text, with its words cut further at these characters."""
+    ordered = sorted(breaks)
+    spans: list[Span] = []
+    for start, end in sentence.spans:
+        spans += pairwise([start, *ordered[bisect_right(ordered, start) : bisect_left(ordered, end)], end])
+    return Sentence(sentence.text, [sentence.text[start:end] for start, end in spans], spans)
 
 
 def check_limits(sentence: Sentence, source: object, number: int, place: str = "line") -> Sentence:

@@ -1,84 +1,94 @@
-"""Tables in any format, told by content: CSV, TSV, spreadsheets, Parquet and JSON Lines."""
-
-# pyright: reportAttributeAccessIssue=false
-# (pyarrow.compute makes its functions when it is imported)
+"""Tables in any format, told by content: CSV, TSV, spreadsheets, Parquet and JSON Lines. And data frames."""
 
 import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ...store.errors import LexstoreError
-from .cells import text_names
+from ...query.columns import GIVEN, with_columns
+from ...store.errors import LexstoreError, listing
+from ...store.reporting import log
+from .arrays import pc
 from .delimited import read_delimited
-from .files import byte_blocks, open_binary, text_blocks
+from .files import byte_blocks, first_bytes, text_blocks
 from .json_lines import read_json_lines
-from .layout import MAX_TABLE_BYTES, TableFile, column_names
+from .numbers import is_missing
+from .table_file import MAX_TABLE_BYTES, TableFile, column_names, name_key
 
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET_MARK = b"PAR1"
 JSON_START = re.compile(rb"""(?:\s+|(?:#|//).*)*+(\[\s*)?\{\s*["'}]""")
 CODE_FENCE = re.compile(rb"```\w*(\n.*\n)```\s*", re.DOTALL)  # round a table copied from Markdown
-SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # Arrow's name for an index that has none
 MAX_PARQUET_VALUES = 500_000_000
 
 
-def read_table(
-    path: Path | str,
-    *,
-    columns: Sequence[str] | str | None = None,
-    sheet: str | int | None = None,
-    separator: str | None = None,
-    header_row: int | None = None,
-    decimal: str | None = None,
-    text_columns: Sequence[str] | str | None = None,
-    na_values: Sequence[str] | str | None = None,
-) -> pa.Table:
-    """Read a table. The options settle what the file leaves open; a list may be given as `"a,b"`.
-
-    `columns` names the columns of a file with no header. `sheet` is a name, or a number from 1.
-    `separator` is one character, `tab` or `space`. `header_row` is the header's line, from 1. `decimal` is
-    `.` or `,`. `text_columns` stay text whatever they hold. `na_values` also mark a missing number.
-    """
-    separator = SEPARATOR_NAMES.get(separator or "", separator)
-    if separator is not None and not re.fullmatch(r"[\t !#-/:-@\[-`{-~]", separator):
-        raise LexstoreError(f"--separator is one punctuation mark, 'tab' or 'space', not {separator!r}.")
-    if decimal not in (None, ".", ","):
-        raise LexstoreError(f"--decimal is '.' or ',', not {decimal!r}.")
-    if header_row is not None and header_row < 1:
-        raise LexstoreError(f"--header-row counts from 1, so {header_row} is none. For no header, give --columns.")
-    if not all(name.strip() for name in as_list(columns)):
-        raise LexstoreError("--columns has an empty name. Name every column, as in --columns word,rating.")
-    file = TableFile(
-        Path(path),
-        as_list(columns),
-        None if sheet is None else str(sheet),
-        separator,
-        header_row,
-        decimal,
-        as_list(text_columns),
-        as_list(na_values),
-    )
-
-    with open_binary(path) as stream:
-        mark = stream.read(4)
+def read_table(file: TableFile) -> pa.Table:
+    mark = first_bytes(file.path, 4)
     if mark in WORKBOOK_MARKS:
         from .workbooks import read_workbook
 
-        return read_workbook(_whole(byte_blocks(path), file), file)
-    if sheet is not None:
-        raise LexstoreError(f"{path} is not a workbook, so it has no sheets. Leave out --sheet.")
-    if mark == b"PAR1":
-        return _tidied(_read_parquet(_whole(byte_blocks(path), file), file), file)
-    data = _whole(map(str.encode, text_blocks(path)), file)
+        return read_workbook(_whole(byte_blocks(file.path), file), file)
+    if file.sheet is not None:
+        raise LexstoreError(f"{file.path} is not a workbook, so it has no sheets. Leave out --sheet.")
+    if mark == PARQUET_MARK:
+        return _tidied(_read_parquet(_whole(byte_blocks(file.path), file), file), file)
+    data = _whole(map(str.encode, text_blocks(file.path, encoding=file.encoding)), file)
     if fenced := CODE_FENCE.fullmatch(data):
         data = fenced[1]
     return _tidied(read_json_lines(data, file), file) if JSON_START.match(data) else read_delimited(data, file)
 
 
-def as_list(names: Sequence[str] | str | None) -> list[str]:
-    return names.split(",") if isinstance(names, str) else list(names or ())
+def read_frame(frame: Any, file: TableFile) -> pa.Table:
+    """A table of pandas, Polars, Arrow or DuckDB, or a dictionary of columns. `file` has the options."""
+    try:
+        table = pa.table(frame)
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        cause = "; ".join(map(str, error.args))
+        raise LexstoreError(f"this {type(frame).__name__} cannot be read as a table: {cause}") from None
+    for name in filter(PANDAS_INDEX.fullmatch, table.column_names):
+        index, table = table[name], table.drop_columns(name)
+        if not pa.types.is_integer(index.type):  # words, not the numbers that rows had before a filter
+            table = table.add_column(0, "", index)
+    return _tidied(table.replace_schema_metadata(), file)
+
+
+def stacked(tables: Mapping[str, pa.Table], file: TableFile) -> pa.Table:
+    """Several files' tables, by their names, as one with a column `source`. A column is NULL where a file lacks it."""
+    spellings: dict[str, str] = {}
+    columns: dict[str, dict[str, pa.ChunkedArray]] = {}  # by name, then by source
+    for source, table in tables.items():
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            columns.setdefault(spellings.setdefault(name_key(name), name), {})[source] = column
+    if partial := [name for name, parts in columns.items() if len(parts) < len(tables)]:
+        log.warning("Some of the files lack these columns, which are NULL in their rows: %s.", listing(partial))
+    lengths = {source: len(table) for source, table in tables.items()}
+    whole = pa.table({name: _stacked_column(name, parts, lengths, file) for name, parts in columns.items()})
+    sources = pa.concat_arrays([pa.repeat(source, length) for source, length in lengths.items()])
+    return with_columns(whole, {"source": sources}, GIVEN)
+
+
+def _stacked_column(
+    name: str, parts: dict[str, pa.ChunkedArray], lengths: dict[str, int], file: TableFile
+) -> pa.ChunkedArray:
+    if any(part.type != pa.string() for part in parts.values()):
+        # A file in which every number is missing has given text.
+        parts = {
+            source: part
+            for source, part in parts.items()
+            if part.type != pa.string() or not pc.all(is_missing(part, file), min_count=0).as_py()
+        }
+    tables = [pa.table({name: parts.get(source, pa.nulls(length))}) for source, length in lengths.items()]
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")[name]
+    except pa.ArrowException:
+        kinds = {str(part.type): source for source, part in reversed(parts.items())}
+        found = " and ".join(f"{kind} in {source}" for kind, source in kinds.items())
+        raise LexstoreError(
+            f"column {name!r} holds {found}. Correct the cells, name stray ones in --na-values, "
+            f"or keep the column as text with --text-columns {name!r}."
+        ) from None
 
 
 def _whole(blocks: Iterable[bytes], file: TableFile) -> bytes:
@@ -105,20 +115,22 @@ def _read_parquet(data: bytes, file: TableFile) -> pa.Table:
 
 def _tidied(table: pa.Table, file: TableFile) -> pa.Table:
     """Give a table that came with its own types the names, words and NULLs that other tables have."""
-    if file.columns:
-        raise LexstoreError(f"{file.path} names its own columns. Leave out --columns.")
+    layout = {"--columns": file.columns, "--header-row": file.header_rows, "--skip-rows": file.skip_rows}
+    if given := [option for option, value in layout.items() if value]:
+        raise LexstoreError(f"{file.path} names its own columns. Leave out {given[0]}.")
     if not table.num_columns:
-        raise LexstoreError(f"{file.path} is empty. Give a file that holds a table.")
+        raise file.empty()
     names = column_names(table.column_names, file)
-    as_text = text_names(names, file)
+    as_text = file.text_names(names)
     columns = []
     for name, column in zip(names, table.columns, strict=True):
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
-        if pa.types.is_null(column.type) or (name in as_text and not pa.types.is_nested(column.type)):
-            column = column.cast(pa.string())
-        elif pa.types.is_floating(column.type):
+        if pa.types.is_floating(column.type):
             column = column.cast(pa.float32()) if column.type == pa.float16() else column
             column = pc.if_else(pc.is_nan(column), None, column)
+        is_text = column.type in (pa.null(), pa.large_string(), pa.string_view())
+        if is_text or (name in as_text and not pa.types.is_nested(column.type)):
+            column = column.cast(pa.string())
         columns.append(column)
     return pa.table(columns, names)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from ...store.errors import LexstoreError
+from ...store.errors import LexstoreError, require
 from ...store.reporting import Advance
-from .files import open_binary
+from .files import first_bytes
 from .vectors_binary import binary_blocks, is_binary
 from .vectors_block import Block
 from .vectors_fasttext import is_fasttext, open_fasttext
@@ -20,14 +20,13 @@ REFUSED = {
         "a Python pickle, which is never loaded because it can run any code. If you trust it, "
         "load it in gensim and write it out with save_word2vec_format."
     ),
-    (b"PK\x03\x04", b"BZh91AY", b"\xfd7zXZ\0"): "an archive. Unpack it, and give the file of vectors in it.",
+    (b"PK\x03\x04",): "a workbook or an archive in an archive. Save the vectors as text, or unpack it.",
     (b"\x93NUMPY",): "a NumPy array, which has no words. Write each word and its numbers on a line of text.",
 }
 
 
 def vector_format(path: Path) -> Format:
-    with open_binary(path) as file:
-        start = file.read(1 << 16)
+    start = first_bytes(path, 1 << 16)
     for signatures, description in REFUSED.items():
         if start.startswith(signatures):
             raise LexstoreError(f"{path} is {description}")
@@ -36,11 +35,11 @@ def vector_format(path: Path) -> Format:
     return "fasttext" if is_fasttext(start) else "word2vec" if is_binary(start) else "text"
 
 
-def vector_blocks(path: Path, advance: Advance | None = None) -> Iterator[Block]:
+def vector_blocks(path: Path, advance: Advance | None = None, encoding: str | None = None) -> Iterator[Block]:
     """Every key of a file of word vectors, in order. `advance` is told how many of its bytes are done."""
     match vector_format(path):
         case "text":
-            yield from text_vector_blocks(path, advance)
+            yield from text_vector_blocks(path, advance, encoding)
         case "word2vec":
             yield from binary_blocks(path, advance)
         case "fasttext":
@@ -51,4 +50,7 @@ def vector_blocks(path: Path, advance: Advance | None = None) -> Iterator[Block]
                     if advance:
                         advance(size * len(block.words) / len(model.keys))
         case "hdf5":
-            raise LexstoreError(f"{path} is HDF5, which holds vectors for tokens. Name their corpus with --corpus.")
+            require("h5py", "hdf5")
+            from .vectors_hdf5 import word_blocks
+
+            yield from word_blocks(path, advance)

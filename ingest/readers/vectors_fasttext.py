@@ -3,19 +3,16 @@
 The layout is that of `FastText::saveModel`: settings, dictionary, then the input matrix, which is mapped.
 """
 
-import gzip
 import mmap
-import shutil
 import struct
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from ...store.errors import LexstoreError
-from .files import open_binary
+from .files import unpacked_path
 from .vectors_block import MAX_DIM, MAX_KEY_BYTES, Block, binary_block
 
 MAGIC = struct.pack("<i", 793712314)  # Models from before April 2017 have neither it nor a version.
@@ -35,12 +32,7 @@ def is_fasttext(start: bytes) -> bool:
 
 @contextmanager
 def open_fasttext(path: Path) -> Iterator["FastText"]:
-    with ExitStack() as stack:
-        file = stack.enter_context(open_binary(path))
-        if isinstance(file, gzip.GzipFile):  # N-grams are looked up all over the matrix, and gzip cannot seek.
-            packed, file = file, stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(packed, file)
-            file.flush()
+    with unpacked_path(path) as plain, plain.open("rb") as file:
         content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         try:
             model = FastText(path, content)

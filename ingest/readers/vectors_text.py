@@ -3,25 +3,23 @@
 word2vec and fastText put the count and the dimensions on a line before them, and GloVe does not.
 """
 
+import codecs
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute
 
 from ...store.errors import LexstoreError
 from ...store.reporting import Advance
-from .files import text_blocks
-from .vectors_block import MAX_DIM, Block, check_dim
-
-pc: Any = pyarrow.compute  # Its functions are made at import, where a type checker cannot see them.
+from .arrays import pc
+from .files import text_blocks, wrong_encoding
+from .vectors_block import MAX_DIM, Block, check_dim, decode_key
 
 HEADER = re.compile(r"\s*(\d{1,18})[ \t]+(\d{1,18})[ \t]*\n")
 # A data frame's header, with enough columns that it cannot be a vector.
@@ -29,18 +27,22 @@ COLUMN_NUMBERS = re.compile(r"\S*(\s0)?\s1\s2\s3\s4\s5\s6\s7\s8\s9\s10[ \t\d]*\n
 NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 # `Apollo 11` and `Web 2.0` are keys, but `cat -0.0412` is a line with a number too many.
 STRAY_VALUE = re.compile(r"[ \t][-+]?(\d*[.,]\d{3,}|0[.,]\d+|[\d.,]+[eE][-+]\d+)$")
+# Python keeps a byte that it cannot decode as one of these surrogates.
+UNDECODED = re.compile("[\udc80-\udcff]")
+BEYOND_ASCII = re.compile("[^\0-\x7f\udc80-\udcff]")
+CUT_KEY = re.compile("^[^\udc80-\udcff]*[\udcc2-\udcf4][\udc80-\udcbf]{0,2}(?=[ \t][-+.,\\d])")
 SAMPLE_LINES = 50
 THREADS = 4
 LARGEST = float(np.finfo(np.float32).max)
 
 
-def text_vector_blocks(path: Path, advance: Advance | None = None) -> Iterator[Block]:
-    texts = text_blocks(path, advance)
+def text_vector_blocks(path: Path, advance: Advance | None, encoding: str | None) -> Iterator[Block]:
+    texts = text_blocks(path, advance, encoding, errors="surrogateescape")
     first, line, found = next(texts, ""), 1, 0
     header = HEADER.match(first)
     if heading := header or COLUMN_NUMBERS.match(first):
         first, line = first[heading.end() :] or next(texts, ""), 1 + heading[0].count("\n")
-    layout = _Layout.of(path, first, line, int(header[2]) if header else None)
+    layout = _Layout.of(path, encoding, first, line, int(header[2]) if header else None)
     for block in _parse_ahead(layout, chain([first], texts), line):
         found += len(block.words)
         yield block
@@ -57,7 +59,8 @@ def _parse_ahead(layout: "_Layout", texts: Iterator[str], line: int) -> Iterator
     with ThreadPoolExecutor(THREADS) as pool:
         for text in texts:
             lines = text.split("\n")
-            pending.append(pool.submit(layout.parse, lines, line))
+            repaired = () if text.isascii() else layout.repair_keys(lines, line)
+            pending.append(pool.submit(layout.parse, lines, line, repaired))
             line += len(lines) - 1
             if len(pending) > THREADS:
                 yield pending.popleft().result()
@@ -69,11 +72,12 @@ class _Layout:
     """The last `dim` fields of each line are its vector, and the rest is its key."""
 
     path: Path
+    encoding: str | None
     dim: int
     decimal_comma: bool
 
     @classmethod
-    def of(cls, path: Path, text: str, line: int, announced: int | None) -> "_Layout":
+    def of(cls, path: Path, encoding: str | None, text: str, line: int, announced: int | None) -> "_Layout":
         """Unless announced, `dim` is what most of the first lines have: any one key may end in a number."""
         start = text.lstrip("\n \t").split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
         sample = [_trailing_numbers(row) for row in start if row.strip()]
@@ -83,14 +87,39 @@ class _Layout:
                 f"{path}, line {line}: no word vectors here. Expected word2vec, GloVe or fastText: binary, "
                 "or text with a word and its numbers on each line, between spaces or tabs."
             )
+        keys = [row.split()[0] for row in start if row.strip()]
+        if announced is None and _are_values(keys):
+            raise LexstoreError(
+                f"{path} has rows of {counts.most_common(1)[0][0] + 1:,} numbers, and no words. Put each word before "
+                "its numbers. If the keys are numbers, add a first line with the count and the dimensions."
+            )
         dim = counts.most_common(1)[0][0] if announced is None else announced
         check_dim(path, dim)
         values = "".join("".join(numbers[:dim]) for numbers in sample)
-        return cls(path, dim, decimal_comma="," in values and "." not in values)
+        return cls(path, encoding, dim, decimal_comma="," in values and "." not in values)
 
-    def parse(self, lines: list[str], first_line: int) -> Block:
+    def repair_keys(self, lines: list[str], first_line: int) -> tuple[str, ...]:
+        """Spell out the bytes of keys that were cut inside a character, in place, and return those keys.
+
+        A last letter in cp1252 looks the same, so other text must show that this is UTF-8, or the user say so.
+        """
+        damaged = [index for index, line in enumerate(lines) if not line.isascii() and UNDECODED.search(line)]
+        is_utf8 = codecs.lookup(self.encoding).name == "utf-8" if self.encoding else None
+        if damaged and is_utf8 is None:
+            is_utf8 = any(map(BEYOND_ASCII.search, lines))
+        repaired = []
+        for index in damaged:
+            cut = CUT_KEY.match(lines[index])
+            if not (is_utf8 and cut) or UNDECODED.search(lines[index], cut.end()):
+                raise wrong_encoding(self.path, first_line + index, self.encoding or "utf-8")
+            key = decode_key(cut[0].encode(errors="surrogateescape"))
+            lines[index] = key + lines[index][cut.end() :]
+            repaired.append(key.strip(" \t"))
+        return tuple(repaired)
+
+    def parse(self, lines: list[str], first_line: int, repaired: tuple[str, ...]) -> Block:
         try:
-            return self._block(lines)
+            return replace(self._block(lines), repaired=repaired)
         except ValueError:
             for number, line in enumerate(lines, first_line):
                 try:
@@ -128,7 +157,13 @@ class _Layout:
         return f"it has {count:,}" if count != self.dim else "its decimal mark is not the other lines'"
 
 
+def _are_values(keys: list[str]) -> bool:
+    """Whether these first fields are a matrix's first column. Numbers as keys, such as ids, are whole and distinct."""
+    are_ids = all(map(str.isdecimal, keys)) and len(set(keys)) == len(keys)
+    return all(map(NUMBER.fullmatch, keys)) and not are_ids
+
+
 def _trailing_numbers(line: str) -> list[str]:
     """The numbers that end a line, last first. Its first field is a key even when it is a number."""
-    fields = line.encode().rsplit(None, MAX_DIM + 1)[1:]
+    fields = line.encode(errors="replace").rsplit(None, MAX_DIM + 1)[1:]
     return list(takewhile(NUMBER.fullmatch, (field.decode() for field in reversed(fields))))

@@ -3,6 +3,10 @@
 import regex
 
 _CLITIC = r"(?i:n['’]t|['’](?:s|m|d|re|ve|ll))(?!\w)"
+# The words of French, Italian and Catalan that lose their vowel before another: l'eau, dell'acqua, qu'il.
+_ELIDED = r"""(?i:
+    (?: [cdjlmnst] | (?:jus|lors|puis|quoi)?qu | (?:a|co|da|de|ne|su|que)ll | un | quest )
+    ['’] (?= [aeiouyhàáâèéêëìíîïòóôùúûæœ\d] ) )"""
 
 # `\w` takes in combining marks and joiners. No branch looks across white space, so a text may be split
 # there first and each distinct part cut once.
@@ -10,6 +14,7 @@ _WORD = regex.compile(
     rf"""
       \w++ (?![-‐‑'’\xad.,:])                          # the commonest case, for speed
     | {_CLITIC}
+    | {_ELIDED}
     | (?:\p{{L}}\.){{2,6}}(?!\w)                        # U.S.
     | \w (?: (?!{_CLITIC})
              (?: \w
@@ -22,11 +27,14 @@ _WORD = regex.compile(
     regex.VERBOSE,
 )
 
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_UNSPACED_LETTER = regex.compile(rf"[{_UNSPACED}]\p{{M}}*")
+
 
 def word_spans(text: str) -> list[tuple[int, int]]:
     """The start and end of each word. Every character that is not white space is in exactly one.
 
-    Punctuation is split off, and English clitics as Universal Dependencies has them (`dog` `'s`, `do` `n't`).
+    Punctuation is split off, and clitics as Universal Dependencies has them (`dog` `'s`, `do` `n't`, `l'` `eau`).
     Inner hyphens and numbers such as 3.5 stay whole, and so does a run of a script that has no spaces.
     """
     return [match.span() for match in _WORD.finditer(text, concurrent=False)]
@@ -35,3 +43,8 @@ def word_spans(text: str) -> list[tuple[int, int]]:
 def split_words(text: str) -> list[str]:
     """The words at `word_spans`."""
     return _WORD.findall(text, concurrent=False)  # or it gives up the interpreter's lock at every word
+
+
+def unmarked_breaks(text: str) -> set[int]:
+    """Where a word may end with nothing to show it: round each letter of a script that is written without spaces."""
+    return {edge for letter in _UNSPACED_LETTER.finditer(text) for edge in letter.span()}

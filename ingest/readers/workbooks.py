@@ -17,8 +17,9 @@ from python_calamine import (
 
 from ...store.errors import LexstoreError, nearest
 from ...store.reporting import log
-from .cells import typed_table
-from .layout import HEAD_ROWS, MAX_TABLE_BYTES, Row, TableFile, find_header, name_key, text_columns
+from .cells import table_of_rows
+from .layout import HEAD_ROWS, Row, find_header
+from .table_file import MAX_TABLE_BYTES, TableFile, name_key
 
 MAX_SHEET_CELLS = 50_000_000
 CELL_ADDRESS = re.compile(rb"""\br=["']([A-Z]{1,7})(\d{1,10})["']""")
@@ -32,16 +33,13 @@ def read_workbook(data: bytes, file: TableFile) -> pa.Table:
         sheet = _sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), file)
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise LexstoreError(
-            f"{file.path} is not a workbook that can be read ({error}). "
-            "Unpack it if it is an archive, or save it again as xlsx without a password."
+            f"{file.path} is not a workbook that can be read ({error}). Save it again as xlsx, without a password."
         ) from None
-    rows = [row for row in _rows(sheet, file) if row[0] >= (file.header_row or 1)]
-    line, names = find_header(rows[:HEAD_ROWS], file)
-    body = [row for row in rows if row[0] > line]
-    if len(names) != sheet.width:
-        raise LexstoreError(f"{file.path} has {sheet.width} columns, but --columns names {len(names)}.")
-    cells = text_columns((cells for _, cells in body), len(names))
-    return typed_table(names, cells, lambda row: body[row][0], file)
+    rows = _rows(sheet, file)
+    header = find_header(rows[:HEAD_ROWS], file)
+    if file.columns and len(file.columns) != sheet.width:
+        raise LexstoreError(f"{file.path} has {sheet.width} columns, but --columns names {len(file.columns)}.")
+    return table_of_rows(rows, header, file)
 
 
 def _check_size(data: bytes, file: TableFile) -> None:
@@ -87,7 +85,7 @@ def _sheet(book: CalamineWorkbook, file: TableFile) -> CalamineSheet:
     used = (sheet for sheet in visible if sheet.height)
     first, second = next(used, None), next(used, None)
     if first is None:
-        raise LexstoreError(f"{file.path} is empty. Give a file that holds a table.")
+        raise file.empty()
     if second and second.width > first.width and (first.width == 1 or second.height > first.height):
         raise LexstoreError(
             f"{file.path}: the first sheet may be notes on the second. "
@@ -106,7 +104,7 @@ def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
 
 
 def _rows(sheet: CalamineSheet, file: TableFile) -> list[Row]:
-    """The rows that are not empty, as the text that a CSV file would hold."""
+    """The rows that are neither empty nor left out by an option, as the text that a CSV file would hold."""
     top, left = sheet.start or (0, 0)
     values = sheet.to_python()
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
@@ -119,5 +117,5 @@ def _rows(sheet: CalamineSheet, file: TableFile) -> list[Row]:
             return repr(value).removesuffix(".0").replace(".", file.decimal or ".")
         return str(value).upper() if isinstance(value, bool) else str(value)
 
-    rows = ((line, list(map(text, row))) for line, row in enumerate(values, top + 1))
-    return [(line, cells) for line, cells in rows if "".join(cells).strip()]
+    rows = (Row(line, list(map(text, row))) for line, row in enumerate(values, top + 1) if file.wants(line))
+    return [row for row in rows if "".join(row.cells).strip()]

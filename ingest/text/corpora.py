@@ -1,28 +1,31 @@
-"""`ingest corpus`: CoNLL-U, text with a sentence on each line, or a draw from running text."""
+"""`ingest corpus`: a treebank, tagged words, text with a sentence on each line, or a draw from running text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
 
 from ...query.connection import Rows
 from ...query.results import Result
+from ...store.actions import recorded
 from ...store.catalog import Store
 from ...store.commit import check_name, committing
 from ...store.reporting import Advance, progress
-from ..contexts import draw_contexts
+from ..contexts import Draw, draw_contexts
 from ..encoding.word_types import report_absent, words_in
-from ..readers.conllu import is_conllu, read_conllu
-from ..readers.files import lines
-from ..readers.running_text import Files, paths_of, total_bytes
-from ..readers.sentences import Sentence, check_limits, cut, in_batches
+from ..readers.conllu import read_conllu
+from ..readers.corpus_file import CorpusFile, corpus_files
+from ..readers.files import Files, lines, paths_of, total_bytes
+from ..readers.sentences import Batch, check_limits, cut, in_batches
 from .numbering import Sources, add_corpus
 
 
+@recorded
 def ingest_corpus(
     store: Store,
     name: str,
     files: Files,
     *,
+    encoding: str | None = None,
+    columns: Sequence[str] | str | None = None,
     words: Rows = None,
     contexts: int = 1000,
     seed: int = 0,
@@ -31,31 +34,34 @@ def ingest_corpus(
 ) -> Result:
     """Load sentences and their tokens.
 
+    `encoding` is that of text which is not UTF-8. `columns` names the columns of a file with a word on each
+    line, such as `"form,xpos,ner"`, or is `"text"` for plain text; most files show which they are.
+
     With `words`, the files are running text, and only the sentences that `ingest_types` would draw are
     kept. A replacement keeps the ids and vectors of sentences that have not changed; to lose the
     vectors of others it needs `drop_vectors`.
     """
     paths = paths_of(files)
-    size = total_bytes(paths)
     check_name(store, "corpus", name, replace)
-    drawn = None if words is None else _drawn(paths, words_in(store, words), contexts, seed)
-    with progress("Reading", size) as advance, committing(store) as commit:
-        sources = drawn if drawn is not None else ((path.name, in_batches(_sentences(path, advance))) for path in paths)
+    drawn = None
+    if words is not None:
+        asked = words_in(store, words)
+        draw = draw_contexts(paths, asked, contexts, seed, encoding=encoding, columns=columns)
+        report_absent(asked, draw)
+        drawn = _by_source(draw)
+    with progress("Reading", total_bytes(paths)) as advance, committing(store) as commit:
+        sources = drawn or [(file.source, _batches(file, advance)) for file in corpus_files(paths, encoding, columns)]
         ids = add_corpus(commit, name, sources, replace=replace, drop_vectors=drop_vectors)
     return Result.of([{"corpus": name, "sentences": len(ids.sentence_id), "tokens": ids.tokens}])
 
 
-def _drawn(paths: list[Path], words: list[str], contexts: int, seed: int) -> Sources:
-    draw = draw_contexts(paths, words, contexts, seed)
-    report_absent(words, draw)
-    by_source = groupby(zip(draw.sources, draw.sentences, strict=True), lambda pair: pair[0])
-    return [(source, in_batches([sentence for _, sentence in pairs])) for source, pairs in by_source]
+def _by_source(draw: Draw) -> Sources:
+    for source, pairs in groupby(zip(draw.sources, draw.sentences, strict=True), lambda pair: pair[0]):
+        yield source, in_batches(sentence for _, sentence in pairs)
 
 
-def _sentences(path: Path, advance: Advance) -> Iterator[Sentence]:
-    if is_conllu(path):
-        yield from read_conllu(path, advance)
-        return
-    for number, line in lines(path, advance):
-        if text := line.strip():
-            yield check_limits(cut(text), path, number)
+def _batches(file: CorpusFile, advance: Advance) -> Iterator[Batch]:
+    if not file.is_plain:
+        return read_conllu(file, advance)
+    texts = ((number, line.strip()) for number, line in lines(file.path, advance, file.encoding))
+    return in_batches(check_limits(cut(text), file.path, number) for number, text in texts if text)

@@ -1,118 +1,130 @@
-"""`ingest table` and `ingest view`: a user's own rows, beside the catalog's."""
+"""`ingest table`: a user's own rows, beside the catalog's."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace as changed
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
+from ...query.columns import GIVEN, step_aside, with_columns
 from ...query.results import Result
-from ...query.statements import checked
-from ...store.catalog import Store, identifier
-from ...store.commit import claim, committing
+from ...store.actions import recorded
+from ...store.catalog import Store
+from ...store.commit import check_new_name, committing
 from ...store.errors import LexstoreError
 from ...store.reporting import log
-from ..readers.cells import find_column
-from ..readers.tables import as_list, read_table
-from .targets import Positions, SentenceRows
+from ..readers.files import Files, paths_of, source_names
+from ..readers.sentences import Span
+from ..readers.table_file import SEPARATOR_NAMES, TableFile, as_list, line_numbers, own_name
+from ..readers.tables import read_frame, read_table, stacked
+from .pointers import Repeatable, pointers_of, texts_of
+from .table_corpus import TableCorpus
+
+FRAME = "data frame"  # stands for its file's name
+ID_COLUMNS = ("sentence_id", "token_id")
 
 
+@recorded
 def ingest_table(
     store: Store,
     name: str,
-    file: Path | str,
+    file: Files | Any,
     *,
+    encoding: str | None = None,
     columns: Sequence[str] | str | None = None,
     sheet: str | int | None = None,
-    sentence: str | None = None,
-    target: str | None = None,
-    position: int | str | None = None,
     separator: str | None = None,
-    header_row: int | None = None,
+    quoting: bool | None = None,
+    header_row: Sequence[int] | int | str | None = None,
+    skip_rows: Sequence[int] | int | str | None = None,
+    row_names: bool = False,
     decimal: str | None = None,
     text_columns: Sequence[str] | str | None = None,
     na_values: Sequence[str] | str | None = None,
+    sentence: Repeatable = None,
+    target: Repeatable = None,
+    position: Sequence[int | str] | int | str | None = None,
+    span: Repeatable = None,
     replace: bool = False,
     drop_vectors: bool = False,
 ) -> Result:
-    """Load a CSV, TSV, xlsx, Parquet or JSON Lines file as the table `name`.
+    """Load a CSV, TSV, xlsx, Parquet or JSON Lines file, a list of such files, or a data frame as the table `name`.
+
+    These settle what a file leaves open. A list may be given as `"a,b"`, and lines count from 1.
+
+    - `encoding` is that of text which is not UTF-8. `sheet` is a name, or a number from 1.
+    - `columns` names the columns of a file with no header. `header_row` is the header's line, or its lines.
+    - `skip_rows` are lines to leave out. `row_names` says that the header has no name for the first column.
+    - `separator` is one character, `tab` or `space`. `quoting` says whether quote marks enclose cells.
+    - `decimal` is `.` or `,`. `text_columns` stay text. `na_values` also mark a missing number.
 
     `sentence` names a column from which to make a corpus, also called `name`, and adds `sentence_id`.
-    `target` (a column of words or phrases) or `position` (a number from 1, or a column) adds `token_id`.
-    `drop_vectors` lets `replace` remove sentences that were encoded. `read_table` explains the rest.
+    `target` (a column of words or phrases), `position` (a number from 1, or a column) or `span` (a column
+    of `START:END`) adds `token_id`. With `sentence=["a", "b"]` the ids are `a_token_id`, `b_token_id` and so on.
+    `drop_vectors` lets `replace` remove sentences that were encoded.
     """
-    if target is not None and position is not None:
-        raise LexstoreError("--target and --position both choose the word. Give one of them.")
-    if sentence is None and (target is not None or position is not None):
-        raise LexstoreError("--target and --position choose a word in a sentence. Add --sentence COL.")
-    claim(None, "table", name, replace)
-    file = Path(file)
-    table = read_table(
-        file,
-        columns=columns,
-        sheet=sheet,
-        separator=separator,
-        header_row=header_row,
+    check_new_name(None, "table", name, replace)
+    pointers = pointers_of(sentence, target, position, span)
+    options = TableFile(
+        Path(FRAME),
+        encoding=encoding,
+        columns=as_list(columns),
+        sheet=None if sheet is None else str(sheet),
+        separator=SEPARATOR_NAMES.get(separator or "", separator),
+        quoting=quoting,
+        header_rows=line_numbers(header_row, "--header-row"),
+        skip_rows=frozenset(line_numbers(skip_rows, "--skip-rows")),
+        row_names=row_names,
         decimal=decimal,
-        text_columns=[*as_list(text_columns), *filter(None, (sentence, target))],
-        na_values=na_values,
+        text_columns=[*as_list(text_columns), *(column for each in pointers for column in each.text_columns)],
+        na_values=as_list(na_values),
+        untrimmed=[each.sentence for each in pointers if each.span],
     )
+    parts = _read(file, options)
+    source = next(iter(parts))
+    table = stacked(parts, options) if len(parts) > 1 else parts[source]
     if not table.num_rows:
-        raise LexstoreError(f"{file} has a header and no rows. If that line is data, give --columns.")
+        raise LexstoreError(f"{source} has a header and no rows. If that line is data, give --columns.")
 
-    rows, targets = None, {}
-    if sentence is not None:
-        rows = SentenceRows({file.name: _texts(table, sentence, file)})
-        if target is not None:
-            targets["token_id"] = rows.find(_texts(table, target, file))
-        elif position is not None:
-            targets["token_id"] = _stated_positions(rows, table, position, file)
-
+    corpus = places = None
+    if pointers:
+        cells = {each.sentence: texts_of(table, each.sentence, source) for each in pointers}
+        corpus = TableCorpus({source: len(part) for source, part in parts.items()}, cells)
+        places = {each.sentence: each.locate(corpus, table, source) for each in pointers}
     with committing(store) as commit:
-        if claim(commit, "table", name, replace):
+        if check_new_name(commit, "table", name, replace):
             commit.drop_relation(name)  # so that it no longer holds on to the old corpus's tokens
-        if rows:
-            ids = rows.add_to(commit, name, replace=replace, drop_vectors=drop_vectors, **targets)
-            table = _with_ids(table, ids)
-        commit.put_table(name, table, replace=False)
+        if corpus and places:
+            corpus.add_to(commit, name, replace=replace, drop_vectors=drop_vectors)
+            table = _with_ids(table, corpus, places)
+        commit.put_table(name, table, replace=False, foreign=True)
     return Result.of([{"table": name, "rows": table.num_rows, "columns": table.column_names}])
 
 
-def ingest_view(store: Store, name: str, query: str, *, replace: bool = False) -> Result:
-    """Save one query as the view `name`. It may use neither `vector()` nor an outside file."""
-    with committing(store) as commit:
-        commit.put_view(name, checked(commit.duck, query), replace=replace)
-        columns = commit.column(f"DESCRIBE {identifier(name)}")
-    return Result.of([{"view": name, "columns": columns}])
+def _read(file: Files | Any, options: TableFile) -> dict[str, pa.Table]:
+    """Each file's table, by the file's name."""
+    files: list[Any] = list(file) if isinstance(file, list | tuple | Iterator) else [file]
+    if not files or not all(isinstance(each, str | os.PathLike) for each in files):
+        return {FRAME: read_frame(file, options)}
+    paths = paths_of(files)
+    sources = source_names(paths)
+    if len(set(sources)) < len(sources):
+        raise LexstoreError(f"{max(sources, key=sources.count)} is given twice, which would repeat its rows.")
+    return {source: read_table(changed(options, path=path)) for source, path in zip(sources, paths, strict=True)}
 
 
-def _texts(table: pa.Table, column: str, file: Path) -> list[str | None]:
-    values = table[find_column(table.column_names, column, file)]
-    if values.type != pa.string():
-        raise LexstoreError(f"column {column!r} of {file} holds {values.type}, not text. Choose another.")
-    return values.to_pylist()
-
-
-def _stated_positions(rows: SentenceRows, table: pa.Table, position: int | str, file: Path) -> Positions:
-    if isinstance(position, int) or (position.lstrip("-").isdecimal() and position not in table.column_names):
-        positions = rows.at([int(position)] * table.num_rows)
-    else:
-        values = table[find_column(table.column_names, position, file)].to_pylist()
-        positions = rows.at([int(v) if isinstance(v, str) and v.isdecimal() else v for v in values])
-    # Counting from 0, or without punctuation, gives valid positions of the wrong words. Showing some tells.
-    chosen = [sentence.forms[at - 1] for sentence, [at] in zip(rows.rows[:5], positions, strict=False)]
-    log.info("The first rows' words at that position: %s", ", ".join(chosen))
-    return positions
-
-
-def _with_ids(table: pa.Table, ids: dict[str, pa.Array]) -> pa.Table:
-    """Add the store's ids. A file's own `token_id` is kept aside, or it would be taken for one of them."""
-    for name in ("sentence_id", "token_id"):
-        if name in table.column_names:
-            aside = f"given_{name}"
-            while aside in map(str.lower, table.column_names):
-                aside = f"given_{aside}"
-            log.warning("The file's own column %s is now called %s.", name, aside)
-            table = table.rename_columns({name: aside})
-        if name in ids:
-            table = table.append_column(name, ids[name])
-    return table
+def _with_ids(table: pa.Table, corpus: TableCorpus, places: dict[str, list[Span] | None]) -> pa.Table:
+    """Add the store's ids. A file's own `token_id` steps aside, or it would be taken for one of them."""
+    ids = {}
+    for column, found in places.items():
+        prefix = f"{own_name(table.column_names, column, FRAME)}_" if len(places) > 1 else ""
+        ids[f"{prefix}sentence_id"] = corpus.sentence_ids(column)
+        if found is not None:
+            ids[f"{prefix}token_id"] = corpus.token_ids(column, found)
+    with_ids = with_columns(step_aside(table, ID_COLUMNS, GIVEN), ids, GIVEN)
+    for old, new in zip(table.column_names, with_ids.column_names, strict=False):
+        if old != new:
+            log.warning("The file's own column %s is now called %s.", old, new)
+    return with_ids

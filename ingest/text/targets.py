@@ -1,108 +1,135 @@
-"""A table's column of sentences as a corpus, and the tokens that its rows point at."""
+"""Finding the word or phrase that a row points at in its sentence: by its spelling, its position or its span."""
 
-import unicodedata
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from unicodedata import normalize
 
-import numpy as np
-import pyarrow as pa
+from ...store.casing import fold
+from ...store.errors import listing
+from ..readers.sentences import Sentence, Span, cut, cut_at
+from ..readers.words import split_words, unmarked_breaks
 
-from ...store.commit import Commit
-from ...store.errors import LexstoreError, listing
-from ..readers.sentences import Sentence, check_limits, cut, in_batches
-from ..readers.words import split_words
-from .numbering import add_corpus
-
-Positions = Sequence[Sequence[int]]  # for each row, the positions of its word or phrase, from 1
+SPAN = re.compile(r"\s*(\d{1,9})\s*:\s*(\d{1,9})\s*")
+POSITIONS = "a column of positions, counted from 1 with punctuation, and give --position COL."
+COUNTING = "Positions count from 1, and punctuation counts."
+SPANS = "A span is START:END in the characters of the cell, from 0, with END left out."
 
 
-class SentenceRows:
-    """One sentence for each row of a table, cut into words. Rows with equal text share a sentence."""
+@dataclass
+class TargetError(Exception):
+    """A row that points at no single word. Rows with the same `cause` are reported together."""
 
-    def __init__(self, sources: Mapping[str, Sequence[str | None]]) -> None:
-        """`sources` has each file's name and its rows' texts. Rows are counted through all of them."""
-        self._name = ", ".join(sources)
-        self._sources: dict[str, list[Sentence]] = {source: [] for source in sources}
-        self.rows: list[Sentence] = []
-        known: dict[str, tuple[int, Sentence]] = {}
-        indices = []
-        for source, texts in sources.items():
-            for written in texts:
-                text = (written or "").strip()
-                if text not in known:
-                    known[text] = len(known), check_limits(cut(text), source, len(self.rows) + 1, "row")
-                    self._sources[source].append(known[text][1])
-                indices.append(known[text][0])
-                self.rows.append(known[text][1])
-        self._indices = np.array(indices, np.int64)
-        empty = {row: "" for row, sentence in enumerate(self.rows) if not sentence.forms}
-        self._refuse(empty, "there is no sentence", "Write one, or delete the row.")
+    cause: str
+    detail: str
+    remedy: str
 
-    def find(self, targets: Sequence[str | None]) -> Positions:
-        """Where each row's word or phrase stands: as whole words, in exact case or failing that in any."""
-        positions, absent, repeated = [], {}, {}
-        for row, (sentence, target) in enumerate(zip(self.rows, targets, strict=True)):
-            wanted = split_words(_plain(target or ""))
-            forms = sentence.forms if sentence.text.isascii() else list(map(_plain, sentence.forms))
-            starts = _starts(forms, wanted) or _starts(_folded(forms), _folded(wanted))
-            if len(starts) == 1:
-                positions.append(range(starts[0], starts[0] + len(wanted)))
-            elif starts:
-                repeated[row] = f"{target!r} is at positions {listing(starts)} of {_shown(sentence)}"
-            else:
-                absent[row] = f"{target or ''!r} is not among the words {_shown(sentence)}"
-        remedy = "a column of positions, counted from 1 with punctuation, and give --position COL."
-        self._refuse(absent, "the target does not occur", f"Write it as the sentence has it, or add {remedy}")
-        self._refuse(repeated, "the target occurs more than once", f"Add {remedy}")
-        return positions
 
-    def at(self, numbers: Sequence[object]) -> Positions:
-        """Each row's stated position, once it is seen to lie in the sentence."""
-        positions, wrong = [], {}
-        for row, (sentence, number) in enumerate(zip(self.rows, numbers, strict=True)):
-            if isinstance(number, int | float) and 1 <= number <= len(sentence.forms) and number % 1 == 0:
-                positions.append([int(number)])
-            else:
-                wrong[row] = f"{number!r} is not 1 to {len(sentence.forms)}, in {_shown(sentence)}"
-        self._refuse(wrong, "no word has that position", "Positions count from 1, and punctuation counts.")
-        return positions
+def find(sentence: Sentence, target: str | None) -> Span:
+    """The one place of a word or phrase: as whole words, in exact case or failing that in any."""
+    found = _occurrences(sentence, target or "", _plain) or _occurrences(sentence, target or "", _folded)
+    if not found and (breaks := unmarked_breaks(sentence.text)):
+        found = _occurrences_within_words(cut_at(sentence, breaks), target or "")
+    if not found:
+        detail = f"{target or ''!r} is not among the words {_shown(sentence)}"
+        raise TargetError("the target does not occur", detail, f"Write it as the sentence has it, or add {POSITIONS}")
+    if len(found) > 1:
+        positions = {start: position for position, (start, _) in enumerate(sentence.spans, 1)}
+        if all(start in positions for start, _ in found):
+            places, remedy = f"positions {listing([positions[start] for start, _ in found])}", f"Add {POSITIONS}"
+        else:
+            places, remedy = listing([f"{start}:{end}" for start, end in found]), "Choose one with --span COL."
+        raise TargetError(
+            "the target occurs more than once", f"{target!r} is at {places} of {_shown(sentence)}", remedy
+        )
+    return found[0]
 
-    def add_to(
-        self, commit: Commit, corpus: str, *, replace: bool, drop_vectors: bool = False, **targets: Positions
-    ) -> dict[str, pa.Array]:
-        """Add the corpus. Return the rows' `sentence_id`, and a column of token ids for each of `targets`.
 
-        Such a column holds lists if any of its rows has a phrase.
-        """
-        sources = [(source, in_batches(sentences)) for source, sentences in self._sources.items()]
-        ids = add_corpus(commit, corpus, sources, replace=replace, drop_vectors=drop_vectors)
-        columns = {"sentence_id": pa.array(ids.sentence_id[self._indices])}
-        before_first = (ids.first_token[self._indices] - 1).tolist()
-        for name, positions in targets.items():
-            tokens = [[base + at for at in row] for base, row in zip(before_first, positions, strict=True)]
-            columns[name] = pa.array(tokens if max(map(len, tokens)) > 1 else [token for [token] in tokens])
-        return columns
+def at_position(sentence: Sentence, position: object) -> Span:
+    """The place of the word at a position, from 1."""
+    if isinstance(position, str) and position.isdecimal() and len(position) < 10:
+        position = int(position)
+    if not (isinstance(position, int | float) and 1 <= position <= len(sentence.forms) and position % 1 == 0):
+        detail = f"{position!r} is not 1 to {len(sentence.forms)}, in {_shown(sentence)}"
+        raise TargetError("no word has that position", detail, COUNTING)
+    return sentence.spans[int(position) - 1]
 
-    def _refuse(self, faults: dict[int, str], cause: str, remedy: str) -> None:
-        if faults:
-            first, example = next(iter(faults.items()))
-            rows = f"{'rows' if len(faults) > 1 else 'row'} {listing([row + 1 for row in faults], 10)}"
-            detail = f" In row {first + 1}, {example}." if example else ""
-            raise LexstoreError(f"{self._name}: {cause} in {rows} (the header is not counted).{detail} {remedy}")
+
+def before_end(sentence: Sentence, words: int) -> Span:
+    """The place of the word that stands this many before the sentence's full stop."""
+    return at_position(sentence, len(sentence.forms) - words)
+
+
+def target_at_position(sentence: Sentence, position: object, target: str | None) -> Span:
+    """The place of a word or phrase that must begin at a position."""
+    start, end = at_position(sentence, position)
+    for found in _occurrences(sentence, target or "", _folded):
+        if found[0] == start:
+            return found
+    detail = f"position {position} is {sentence.text[start:end]!r} and the target is {target!r}, in {_shown(sentence)}"
+    raise TargetError("the position is not the target's", detail, COUNTING)
+
+
+def word_at_position(sentence: Sentence, position: object, word: str | None) -> Span:
+    """As `at_position`, checked against the row's `word`. That may have its punctuation, as readers saw it."""
+    start, end = at_position(sentence, position)
+    form = sentence.text[start:end]
+    if word and word.strip() and _folded(form) not in map(_folded, [word, *split_words(word)]):
+        detail = f"position {position} is {form!r} and the row's word is {word!r}, in {_shown(sentence)}"
+        remedy = f"{COUNTING} If the column `word` holds something else, such as lemmas, add --target none."
+        raise TargetError("the position is not the word's", detail, remedy)
+    return start, end
+
+
+def at_span(sentence: Sentence, cell: str, span: object) -> Span:
+    """A span of a cell as it was written, `START:END` or a pair, as a place in its trimmed sentence."""
+    written = SPAN.fullmatch(":".join(map(str, span)) if isinstance(span, list) else str(span))
+    start, end = map(int, written.groups()) if written else (0, 0)
+    if not start < end <= len(cell):
+        raise TargetError("there is no such span", f"{span!r} does not lie within 0:{len(cell)}", SPANS)
+    if cell[start:end] != cell[start:end].strip():
+        raise TargetError("the span starts or ends in a space", f"{start}:{end} is {cell[start:end][:60]!r}", SPANS)
+    margin = cell.index(sentence.text)
+    return start - margin, end - margin
+
+
+def target_at_span(sentence: Sentence, cell: str, span: object, target: str | None) -> Span:
+    """As `at_span`, checked against the word or phrase that it must hold."""
+    start, end = at_span(sentence, cell, span)
+    held = sentence.text[start:end]
+    if _folded(held).split() != _folded(target or "").split():
+        raise TargetError(
+            "the span is not the target's", f"{span} is {held[:60]!r} and the target is {target!r}", SPANS
+        )
+    return start, end
+
+
+def _occurrences(sentence: Sentence, target: str, spelling: Callable[[str], str]) -> list[Span]:
+    forms = list(map(spelling, sentence.forms))
+    # A word that is cut off only before another, such as `l'`, would be cut apart on its own.
+    whole = spelling(target.strip())
+    return _runs(sentence, forms, [whole] if whole in forms else split_words(whole))
+
+
+def _occurrences_within_words(letters: Sentence, target: str) -> list[Span]:
+    wanted = cut_at(cut(target), unmarked_breaks(target))
+    return _runs(letters, list(map(_folded, letters.forms)), list(map(_folded, wanted.forms)))
+
+
+def _runs(sentence: Sentence, forms: list[str], wanted: list[str]) -> list[Span]:
+    """The places where `forms`, which spell the sentence's words, run as `wanted` does."""
+    first = wanted[0] if wanted else None
+    starts = [at for at, form in enumerate(forms) if form == first and forms[at : at + len(wanted)] == wanted]
+    return [(sentence.spans[at][0], sentence.spans[at + len(wanted) - 1][1]) for at in starts]
 
 
 def _plain(text: str) -> str:
     """Without the differences that depend on where a text was typed."""
-    return unicodedata.normalize("NFC", text).replace("’", "'")
+    return text if text.isascii() else normalize("NFC", text).replace("’", "'")
 
 
-def _folded(words: list[str]) -> list[str]:
-    return [word.casefold() for word in words]
-
-
-def _starts(forms: list[str], wanted: list[str]) -> list[int]:
-    """The positions, from 1, at which the words `wanted` begin."""
-    first = wanted[0] if wanted else None
-    return [at + 1 for at, form in enumerate(forms) if form == first and forms[at : at + len(wanted)] == wanted]
+def _folded(text: str) -> str:
+    return fold(_plain(text))
 
 
 def _shown(sentence: Sentence) -> str:

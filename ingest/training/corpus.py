@@ -1,25 +1,21 @@
 """A corpus as numbers: read once, spooled to a temporary file, and replayed for each epoch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...store.casing import fold_array
 from ...store.errors import LexstoreError
 from ...store.reporting import progress
-from ..readers.conllu import is_conllu
-from ..readers.running_text import (
-    Files,
-    Indices,
-    lowered,
-    paths_of,
-    read_blocks,
-    total_bytes,
-    treebank_batches,
-)
-from ..readers.sentences import Sentence
+from ..readers.arrays import Indices
+from ..readers.conllu import read_conllu
+from ..readers.corpus_file import CorpusFile
+from ..readers.files import total_bytes
+from ..readers.running_text import read_blocks
+from ..readers.sentences import Batch
 from .settings import WINDOW, Training
 
 Vectors = NDArray[np.floating]
@@ -66,8 +62,9 @@ class Tally(dict[str, int]):
             )
         frequent.sort(key=lambda number: (-self.counts[number], entries[number]))
         counts = self.counts[frequent]
-        ids, chances = np.full(len(entries), -1, np.int32), np.zeros(len(entries), np.float32)
+        ids = np.full(len(entries), -1, np.int32)
         ids[frequent] = np.arange(len(frequent))
+        chances = np.zeros(len(entries), np.float32)
         rarity = settings.subsample * counts.sum() / counts
         chances[frequent] = np.sqrt(rarity) + rarity if settings.subsample else 1  # as word2vec has it
         return Vocabulary([entries[number] for number in frequent], counts, ids, chances)
@@ -86,7 +83,8 @@ class Spool:
     """Pairs of integer arrays in a file, so that memory does not follow the corpus."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self.file, self.size = file, 0
+        self.file = file
+        self.size = 0
 
     def append(self, first: Indices, second: Indices) -> None:
         try:
@@ -109,8 +107,10 @@ class Spool:
 class WindowCorpus:
     """Running words. A word's contexts are its neighbours in the sentence."""
 
-    def __init__(self, files: Files, settings: Training, file: IO[bytes]) -> None:
-        tally, self.spool, self.sentence_count = Tally(), Spool(file), 0
+    def __init__(self, files: Sequence[CorpusFile], settings: Training, spool: IO[bytes]) -> None:
+        tally = Tally()
+        self.spool = Spool(spool)
+        self.sentence_count = 0
         for _, block in read_blocks(files, "Reading"):
             numbers = tally.numbers(block.forms.to_pylist())[block.words]
             tally.count(numbers)
@@ -123,8 +123,10 @@ class WindowCorpus:
         """One subsampled pass: each block's word ids, its sentences' bounds, and its share of the corpus."""
         for numbers, bounds, share in self.spool:
             kept = np.flatnonzero(self.words.survivors(numbers, rng))
-            ids, bounds = self.words.ids[numbers[kept]], np.searchsorted(kept, bounds)
-            self.paired[ids[np.repeat(np.diff(bounds) > 1, np.diff(bounds))]] = True
+            ids = self.words.ids[numbers[kept]]
+            bounds = np.searchsorted(kept, bounds)
+            lengths = np.diff(bounds)
+            self.paired[ids[np.repeat(lengths > 1, lengths)]] = True
             yield ids, bounds, share
 
     def pairs(self, rng: np.random.Generator) -> Iterator[tuple[Pairs, float]]:
@@ -132,8 +134,8 @@ class WindowCorpus:
         steps = np.array([step for step in range(-WINDOW, WINDOW + 1) if step], np.int32)
         for ids, bounds, share in self.sentences(rng):
             lengths = np.diff(bounds)
-            place = np.arange(len(ids)) - np.repeat(bounds[:-1], lengths)
-            beside = place[:, None] + steps
+            place = np.arange(len(ids)) - np.repeat(bounds[:-1], lengths)  # (words,) in its sentence
+            beside = place[:, None] + steps  # (words, steps)
             at, step = np.nonzero((beside >= 0) & (beside < np.repeat(lengths, lengths)[:, None]))
             yield Pairs(ids[at], ids[at + steps[step]], np.abs(steps)[step]), share
 
@@ -141,25 +143,25 @@ class WindowCorpus:
 class DependencyCorpus:
     """Treebanks. A word's contexts are its head and its dependents."""
 
-    def __init__(self, files: Files, settings: Training, file: IO[bytes]) -> None:
-        paths = paths_of(files)
+    def __init__(self, files: Sequence[CorpusFile], settings: Training, spool: IO[bytes]) -> None:
         remedy = f"{settings.context} contexts need dependencies. Parse the text, or use --context w2."
-        if unparsed := next((path for path in paths if not is_conllu(path)), None):
-            raise LexstoreError(f"{unparsed} is not CoNLL-U, and {remedy}")
-        words, contexts, self.spool = Tally(), Tally(), Spool(file)
-        with progress("Reading", total_bytes(paths)) as advance:
-            for path in paths:
-                filled = False
-                for batch in treebank_batches(path, advance):
-                    forms = lowered([form for one in batch for form in one.forms]).to_pylist()
+        if unparsed := next((file for file in files if "HEAD" not in file.columns), None):
+            raise LexstoreError(f"{unparsed.path} is not CoNLL-U, and {remedy}")
+        words, contexts = Tally(), Tally()
+        self.spool = Spool(spool)
+        with progress("Reading", total_bytes([file.path for file in files])) as advance:
+            for file in files:
+                is_parsed = False
+                for batch in read_conllu(file, advance):
+                    forms = fold_array(batch.words["form"].combine_chunks()).to_pylist()
                     words.count(words.numbers(forms))
                     pairs = list(dependency_pairs(batch, forms, typed=settings.context == "synt"))
                     numbers = contexts.numbers([context for _, context in pairs])
                     contexts.count(numbers)
                     self.spool.append(words.numbers([word for word, _ in pairs]), numbers)
-                    filled |= any(any(one.heads or ()) and any(one.deprels or ()) for one in batch)
-                if not filled:
-                    raise LexstoreError(f"{path} has nothing in its HEAD or DEPREL column, and {remedy}")
+                    is_parsed |= any(batch.words["head"].to_pylist()) and any(batch.words["deprel"].to_pylist())
+                if not is_parsed:
+                    raise LexstoreError(f"{file.path} has nothing in its HEAD or DEPREL column, and {remedy}")
         self.words = words.vocabulary(settings, "words")
         self.contexts = contexts.vocabulary(settings, f"{settings.context} contexts")
         self.paired = np.zeros(len(self.words.entries), bool)  # whether a pass has given the word a context
@@ -176,19 +178,17 @@ class DependencyCorpus:
 Corpus = WindowCorpus | DependencyCorpus
 
 
-def dependency_pairs(sentences: list[Sentence], words: list[str], *, typed: bool) -> Iterator[tuple[str, str]]:
-    """Each of the sentences' `words` with each word linked to it, and if `typed` also how.
+def dependency_pairs(batch: Batch, words: list[str], *, typed: bool) -> Iterator[tuple[str, str]]:
+    """Each of the batch's `words` with each word linked to it, and if `typed` also how.
 
     In `dogs bark`, `bark` has the typed context `nsubj>dogs`, and `dogs` has `nsubj<bark`.
     """
-    start = 0
-    for sentence in sentences:
-        links = zip(sentence.heads or (), sentence.deprels or (), strict=True)
-        for at, (head, relation) in enumerate(links, start):
-            if head and is_word(word := words[at]) and is_word(governor := words[start + head - 1]):
-                yield governor, f"{relation}>{word}" if typed else word
-                yield word, f"{relation}<{governor}" if typed else governor
-        start += len(sentence.forms)
+    sentence_starts = np.repeat(batch.bounds[:-1], np.diff(batch.bounds)).tolist()
+    heads, relations = (batch.words[column].to_pylist() for column in ("head", "deprel"))
+    for word, start, head, relation in zip(words, sentence_starts, heads, relations, strict=True):
+        if head and is_word(word) and is_word(governor := words[start + head - 1]):
+            yield governor, f"{relation}>{word}" if typed else word
+            yield word, f"{relation}<{governor}" if typed else governor
 
 
 def is_word(form: str) -> bool:

@@ -1,5 +1,7 @@
 """From files to vectors, for each of the static models."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from tempfile import TemporaryFile
@@ -8,9 +10,12 @@ import numpy as np
 
 from ...store.errors import LexstoreError, listing, require
 from ...store.reporting import log
-from ..readers.running_text import Files, Indices
+from ..readers.arrays import Indices
+from ..readers.corpus_file import CorpusFile
 from .corpus import Corpus, DependencyCorpus, Vectors, WindowCorpus
 from .settings import Training
+
+FINAL_SIGMA = re.compile(r"(?<=\w)σ\b(?!['’])")  # folding has made it σ, which no Greek word ends in
 
 
 @dataclass(frozen=True)
@@ -27,12 +32,12 @@ def library(settings: Training) -> str:
     return "gensim" if settings.method != "glove" and settings.context == "w2" else "numba"
 
 
-def train(files: Files, settings: Training) -> Trained:
+def train(files: Sequence[CorpusFile], settings: Training) -> Trained:
     """Train on the files. A word that met no context has learnt nothing, and is left out."""
     require(library(settings), "ingest")
     with TemporaryFile() as spool:
         corpus = (WindowCorpus if settings.context == "w2" else DependencyCorpus)(files, settings, spool)
-        words = corpus.words.entries
+        words = [FINAL_SIGMA.sub("ς", word) for word in corpus.words.entries]
         log.info("%s words occur %s times or more.", f"{len(words):,}", settings.min_count)
         vectors = _vectors(corpus, settings)
         kept = corpus.paired & vectors.any(axis=1)

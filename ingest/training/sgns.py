@@ -6,7 +6,8 @@ import numpy as np
 from numba import njit
 
 from ...store.reporting import progress
-from .corpus import Corpus, Indices, Vectors
+from ..readers.arrays import Indices
+from .corpus import Corpus, Vectors
 from .settings import NEGATIVES, SMOOTHING, WINDOW, Training
 
 FIRST_RATE, LAST_RATE = 0.025, 0.0001  # as in gensim

@@ -8,22 +8,22 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from lexstore.ingest import ingest_corpus
+from lexstore.ingest.datasets import NAMES
 from lexstore.ingest.datasets.downloads import is_sound
-from lexstore.ingest.datasets.loading import DATASETS, ingest_dataset
+from lexstore.ingest.datasets.loading import dataset_named, ingest_dataset
 from lexstore.ingest.readers.archives import find_members
-from lexstore.ingest.readers.conllu import is_conllu, read_conllu
-from lexstore.ingest.readers.sentences import in_batches
-from lexstore.ingest.text.numbering import add_corpus
+from lexstore.ingest.readers.conllu import read_conllu
+from lexstore.ingest.readers.corpus_file import corpus_files
 from lexstore.ingest.text.tables import ingest_table
 from lexstore.query.connection import connect
-from lexstore.store.commit import committing
 from lexstore.store.errors import LexstoreError
 
 
 @pytest.fixture(scope="module")
 def db(data, tmp_path_factory):
     store = tmp_path_factory.mktemp("datasets") / "all.lex"
-    for name in DATASETS:
+    for name in NAMES:
         ingest_dataset(store, name, data / name)
     with connect(store) as db:
         yield db
@@ -77,9 +77,7 @@ def test_every_annotation_is_kept_and_its_argument_has_the_rated_role(db):
 def test_uds_needs_release_1_2(data, tmp_path):
     with pytest.raises(LexstoreError, match=r"First run: lexstore ingest dataset ewt$"):
         ingest_dataset(tmp_path / "store", "uds", data / "uds")
-    with committing(tmp_path / "store") as commit:
-        file = data / "ewt-current" / "en_ewt-ud-dev.conllu"
-        add_corpus(commit, "ewt", [(file.name, in_batches(read_conllu(file)))], replace=False)
+    ingest_corpus(tmp_path / "store", "ewt", data / "ewt-current" / "en_ewt-ud-dev.conllu")
     with pytest.raises(LexstoreError, match=r"EWT 1\.2, and corpus 'ewt' is another"):
         ingest_dataset(tmp_path / "store", "uds", data / "uds")
 
@@ -180,10 +178,10 @@ def test_a_wrong_name_or_file_is_refused(tmp_path, name, message):
         ingest_dataset(tmp_path / "store", name, tmp_path / "other.csv")
 
 
-@pytest.mark.parametrize("name", DATASETS)
+@pytest.mark.parametrize("name", NAMES)
 def test_downloads_are_pinned_to_the_recorded_commits_and_checksums(data, name):
     source = (data / name / "SOURCE.md").read_text()
-    for download in DATASETS[name].downloads:
+    for download in dataset_named(name).downloads:
         assert re.search("[0-9a-f]{40}", download.url)[0] in source
         assert is_sound(next((data / name).glob("*.gz")), download) if download.members else download.sha256 in source
 
@@ -224,7 +222,6 @@ def test_every_table_loads_through_the_general_command(data, tmp_path, file, row
 )
 def test_every_treebank_loads_through_the_general_reader(data, tmp_path, caplog, folder, sentences, words):
     paths = find_members(data / folder, ["*.conllu"], tmp_path).values()
-    assert all(map(is_conllu, paths))
-    lengths = [len(sentence.spans) for path in paths for sentence in read_conllu(path)]
-    assert (len(lengths), sum(lengths)) == (sentences, words)
+    batches = [batch for file in corpus_files(list(paths)) for batch in read_conllu(file)]
+    assert (sum(map(len, batches)), sum(len(batch.words) for batch in batches)) == (sentences, words)
     assert "differs" not in caplog.text

@@ -7,8 +7,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+from lexstore.ingest.datasets import animacy
 from lexstore.ingest.datasets.dataset import Download
-from lexstore.ingest.datasets.loading import DATASETS, ingest_dataset
+from lexstore.ingest.datasets.loading import ingest_dataset
 from lexstore.query.connection import connect
 from lexstore.store.errors import LexstoreError
 
@@ -35,7 +36,7 @@ def publish(site, tmp_path, monkeypatch):
 
     def publish(path, checksum=CHECKSUM, members=None):
         download = Download(f"http://127.0.0.1:{server.server_port}/{path}", checksum, members)
-        monkeypatch.setitem(DATASETS, "animacy", replace(DATASETS["animacy"], downloads=[download]))
+        monkeypatch.setattr(animacy, "DATASET", replace(animacy.DATASET, downloads=[download]))
 
     yield publish
     server.shutdown()

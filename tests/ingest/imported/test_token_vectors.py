@@ -7,13 +7,10 @@ import h5py
 import numpy as np
 import pytest
 
+from lexstore.ingest import ingest_corpus
 from lexstore.ingest.imported.vectors import ingest_vectors
-from lexstore.ingest.readers.conllu import read_conllu
-from lexstore.ingest.readers.sentences import in_batches
-from lexstore.ingest.text.numbering import add_corpus
 from lexstore.query.connection import connect
 from lexstore.query.vector_files import write_hdf5
-from lexstore.store.commit import committing
 from lexstore.store.errors import LexstoreError
 
 # Over ten, so that the order of the names as text is not that of the sentences.
@@ -27,8 +24,7 @@ def load_corpus(store, texts):
     path = store.with_name("c.conllu")
     rows = ([f"{i}\t{form}" + "\t_" * 8 + "\n" for i, form in enumerate(text.split(), 1)] for text in texts)
     path.write_text("\n".join(map("".join, rows)))
-    with committing(store) as commit:
-        add_corpus(commit, "c", [(path.name, in_batches(read_conllu(path)))], replace=True)
+    ingest_corpus(store, "c", path, replace=True)
 
 
 @pytest.fixture
@@ -97,7 +93,8 @@ def test_a_wrong_option_or_a_damaged_file_gets_its_remedy(store, path):
         ingest_vectors(store, "e", path)
     with pytest.raises(LexstoreError, match="Did you mean 'c'"):
         ingest_vectors(store, "e", path, corpus="cc")
-    for damaged in (content[:-9], gzip.compress(content)):
-        path.write_bytes(damaged)
-        with pytest.raises(LexstoreError, match="Unpack it if it is gzipped, or fetch it again"):
-            ingest_vectors(store, "e", path, corpus="c")
+    path.write_bytes(content[:-9])
+    with pytest.raises(LexstoreError, match=r"cannot be read as HDF5.*Fetch it again"):
+        ingest_vectors(store, "e", path, corpus="c")
+    path.write_bytes(gzip.compress(content))
+    assert ingest_vectors(store, "e", path, corpus="c").rows()[0]["rows"] == 2

@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lexstore.ingest.readers import files
-from lexstore.ingest.readers.conllu import is_conllu, read_conllu
+from lexstore.ingest.readers import files, word_lines
+from lexstore.ingest.readers.conllu import read_conllu
+from lexstore.ingest.readers.corpus_file import CONLLU, corpus_files
 from lexstore.store.errors import LexstoreError
 
 
@@ -11,9 +12,10 @@ def row(number, form, head="_", misc="_"):
     return f"{number}\t{form}\t_\t_\t_\t_\t{head}\t_\t_\t{misc}\n"
 
 
-def read(tmp_path, text):
+def read(tmp_path, text, columns=None):
     (tmp_path / "file").write_bytes(text.encode())
-    return list(read_conllu(tmp_path / "file"))
+    [file] = corpus_files(tmp_path / "file", columns=columns)
+    return [sentence for batch in read_conllu(file) for sentence in batch]
 
 
 def covered(sentence):
@@ -73,7 +75,9 @@ def test_spans_cover_the_forms_wherever_blocks_end(tmp_path_factory, sentences):
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(files, "BLOCK_BYTES", 64)
-        found = read(tmp_path_factory.mktemp("conllu"), "# é\n" + text)
+        patch.setattr(word_lines, "BATCH_CHARS", 64)
+        found = read(tmp_path_factory.mktemp("conllu"), "# newdoc id = é\n\n" + text, CONLLU)
+    assert {sentence.document for sentence in found} <= {"é"}
     assert [covered(sentence) for sentence in found] == [[form for form, _ in words] for words in sentences]
 
 
@@ -95,15 +99,73 @@ def test_a_fault_is_named_with_its_line(tmp_path, rows, message):
         read(tmp_path, row(1, "fine") + "\n# comment\n" + rows)
 
 
+def test_conllu_plus_is_read_by_its_own_columns_and_keeps_the_extra_ones(tmp_path):
+    declared = "# global.columns = ID UPOS FORM MISC LEMMA PARSEME:MWE SEM:NE\n"
+    rows = "1\tVERB\tGave\t_\tgive\t1:VPC\t_\n2\tADP\tup\tSpaceAfter=No\tup\t1\tO\n3\tPUNCT\t!\t_\t!\t_\t_\n"
+    [sentence] = read(tmp_path, declared + rows)
+    assert (sentence.text, sentence.lemmas, sentence.upos) == (
+        "Gave up!",
+        ["give", "up", "!"],
+        ["VERB", "ADP", "PUNCT"],
+    )
+    assert sentence.misc == ["PARSEME:MWE=1:VPC", "SpaceAfter=No|PARSEME:MWE=1|SEM:NE=O", None]
+    assert sentence.heads == sentence.xpos == [None] * 3
+    with pytest.raises(LexstoreError, match="line 6: other columns begin here"):
+        read(tmp_path, declared + rows + "\n" + declared.replace("UPOS FORM", "FORM UPOS") + rows)
+    with pytest.raises(LexstoreError, match="with FORM for the word"):
+        read(tmp_path, declared.replace("FORM", "WORD") + rows)
+
+
+def test_conll_2003_gives_tags_and_documents(tmp_path):
+    start = "-DOCSTART- -X- -X- O\n\n"
+    first, second = read(tmp_path, f"{start}# # I-NP O\nLima NNP I-NP B-LOC\n\n{start}Go VB B-VP O\n")
+    assert (first.text, first.xpos) == ("# Lima", ["#", "NNP"])
+    assert first.misc == ["CHUNK=I-NP|NER=O", "CHUNK=I-NP|NER=B-LOC"]
+    assert (first.document, second.document) == ("file#1", "file#2")
+
+
 @pytest.mark.parametrize(
-    ("text", "expected"),
+    "text",
     [
-        ("# newdoc\n\n" + row(1, "a"), True),
-        ("# A heading\n1 in 10 dogs bark.\n", False),
-        ("1\tHi.\n", False),
-        ("", False),
+        "#elk\tO\nran\tB-X\n\nIt\tO\n.\tO\n",
+        "# sent_id = 1\n1\t#elk\tO\t-\n2\tran\tB-X\t-\n\n1\tIt\tO\t-\n2\t.\tO\t-\n",
+        "# a note on it\n#elk  NOUN\nran  VERB \n\nIt  PRON\n.  PUNCT\n",
+        "# a note\n#elk\nran\n\nIt\n.\n",
     ],
 )
-def test_the_format_is_told_by_content(tmp_path, text, expected):
-    (tmp_path / "file.txt").write_text(text)
-    assert is_conllu(tmp_path / "file.txt") is expected
+def test_a_word_on_each_line_gives_sentences(tmp_path, text):
+    assert [sentence.forms for sentence in read(tmp_path, text)] == [["#elk", "ran"], ["It", "."]]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"), [("Elks\nran\n\nOwls\nflew\n", "form"), ("Elks NNS\nran VBD\noff RP\n", "form,xpos")]
+)
+def test_lines_that_may_be_words_or_sentences_are_refused_with_the_option(tmp_path, text, columns):
+    with pytest.raises(LexstoreError, match=f"a word on each line.*--columns {columns}\\. .*--columns text"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, columns)[0].forms[:2] == ["Elks", "ran"]
+    assert corpus_files(tmp_path / "file", columns="text")[0].is_plain
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# A heading\n1 in 10 dogs bark.\n",
+        "1\tHi.\n2\tGo.\n",
+        "",
+        "elk\nowl\n.\nyak\n\n",
+        "Dogs bark .\nCats purr .\n\nOwls hoot .\n",
+        "THE DOG RAN\nA CAT SAT\nAN OWL FLEW\n",
+        "It ran.\tPOS\nIt sat.\tNEG\nIt fell.\tNEG\n",
+        "小猫在睡觉，小狗在叫。\n天黑了。\n\n我们回家了。\n",
+        "天黑了。\n下雨了。\n\n我们回家了。\n",
+    ],
+)
+def test_plain_text_is_not_taken_for_columns(tmp_path, text):
+    (tmp_path / "file.conllu").write_text(text, "utf-8")
+    assert corpus_files(tmp_path / "file.conllu")[0].is_plain
+
+
+def test_withheld_text_is_reported(tmp_path, caplog):
+    assert len(read(tmp_path, row(1, "_") + row(2, "_") + "\n" + row(1, "_") + row(2, "a"))) == 2
+    assert "every word is _ in 1 sentences" in caplog.text

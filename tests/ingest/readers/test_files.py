@@ -1,63 +1,108 @@
+import bz2
 import gzip
+import io
+import lzma
+import zipfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lexstore.ingest.readers import files
-from lexstore.ingest.readers.files import lines, text_blocks
+from lexstore.ingest.readers.files import lines, source_names, text_blocks
 from lexstore.store.errors import LexstoreError
 
 TEXT = "word\ncafé “naïve”\n\nŒuvre – 5 €\n"
 
 
-def read(tmp_path, data, advance=None):
+def read(tmp_path, data, advance=None, encoding=None):
     (tmp_path / "file").write_bytes(data)
-    return "".join(text_blocks(tmp_path / "file", advance))
+    return "".join(text_blocks(tmp_path / "file", advance, encoding))
 
 
-@pytest.mark.parametrize("packed", [False, True])
+def zipped(data, *others):
+    saved = io.BytesIO()
+    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("folder/", "")
+        for name in ("folder/file", "__MACOSX/folder/._file", *others):
+            archive.writestr(name, data)
+    return saved.getvalue()
+
+
+PACKERS = [gzip.compress, bz2.compress, lzma.compress, zipped]
+
+
+@pytest.mark.parametrize("pack", [bytes, *PACKERS])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_every_way_of_saving_gives_the_same_text(tmp_path, encoding, ending, packed):
-    data = TEXT.replace("\n", ending).encode(encoding)
-    assert read(tmp_path, gzip.compress(data) if packed else data) == TEXT
+def test_every_way_of_saving_gives_the_same_text(tmp_path, ending, pack):
+    saved = TEXT.replace("\n", ending)
+    assert read(tmp_path, pack(saved.encode())) == TEXT
+    assert read(tmp_path, pack(saved.encode("cp1252")), encoding="cp1252") == TEXT
 
 
-def test_big_endian_utf16_and_marks_inside_joined_files_are_read(tmp_path):
-    assert read(tmp_path, ("\ufeff" + TEXT).encode("utf-16-be")) == TEXT
-    assert read(tmp_path, TEXT.encode("utf-8-sig") * 2) == TEXT * 2
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_gives_the_encoding_also_in_joined_files(tmp_path, encoding):
+    data = ("\ufeff" + TEXT).encode(encoding)
+    assert read(tmp_path, data * 2) == TEXT * 2
+    assert read(tmp_path, data, encoding="cp1252") == TEXT
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_a_late_first_accent_settles_the_encoding(tmp_path, encoding):
-    text = "plain words\n" * 200_000 + "café\n"
-    assert read(tmp_path, text.encode(encoding)) == text
+@pytest.mark.parametrize(("word", "encoding"), [("źdźbło", "cp1250"), ("café", "cp1252"), ("犬", "shift_jis")])
+def test_another_encoding_is_never_guessed(tmp_path, word, encoding):
+    data = f"word\r\n{word}\r\n".encode(encoding)
+    with pytest.raises(LexstoreError, match=r"line 2: not text in UTF-8.*--encoding.*Excel on Windows.*cp1252"):
+        read(tmp_path, data)
+    assert read(tmp_path, data, encoding=encoding) == f"word\n{word}\n"
+
+
+def test_a_line_of_megabytes_may_be_cut_inside_a_character(tmp_path):
+    text = "a" + "漢" * 1_000_000 + "\n"
+    assert read(tmp_path, text.encode()) == text
 
 
 @given(st.text("ab é漢😀\r\n", max_size=60), st.sampled_from(["utf-8", "utf-16"]))
 def test_lines_are_those_that_python_reads_wherever_blocks_end(tmp_path_factory, text, encoding):
     path = tmp_path_factory.mktemp("text") / "file"
-    path.write_bytes(("é\n" * 4 + text).encode(encoding))
+    path.write_bytes(text.encode(encoding))
     with pytest.MonkeyPatch.context() as patch, path.open(encoding=encoding) as oracle:
         patch.setattr(files, "BLOCK_BYTES", 8)
         assert list(lines(path)) == [(n, line.removesuffix("\n")) for n, line in enumerate(oracle, 1)]
 
 
-@pytest.mark.parametrize(
-    ("data", "message"),
-    [
-        ("a\ncafé\n".encode() + "café\n".encode("cp1252"), "line 2: not text"),
-        (("é\n" * 500_000).encode() + b"caf\xe9\n", "line 500001: not text"),
-        ("word\nсобака\n".encode("cp1251"), "line 2: not text"),
-        (b"a\nb\n\x00\x01\x02", "line 3: not text"),
-        (gzip.compress(TEXT.encode())[:-9], "cut short"),
-    ],
-    ids=["mixed", "mixed late", "cyrillic", "binary", "cut gzip"],
-)
-def test_what_cannot_be_read_rightly_is_refused(tmp_path, data, message):
+FAULTS = {
+    "mixed": ("a\ncafé\n".encode() + "café\n".encode("cp1252"), None, "line 3: not text"),
+    "mixed late": (("é\n" * 500_000).encode() + b"caf\xe9\n", None, "line 500001: not text"),
+    "cut in a character": ("a\né".encode()[:-1], None, "line 2: not text"),
+    "binary": (b"a\nb\n\x00\x01\x02", None, "line 3: holds a NUL"),
+    "no mark": ("word\n".encode("utf-16-le"), None, "line 1: .*--encoding utf-16-le"),
+    "no mark, though named": ("word\n".encode("utf-16-le"), "utf-16", "line 1: not text in UTF-16"),
+    "not in cp1252": (b"a\n\x81", "cp1252", "line 2: not text in CP1252"),
+    "unknown encoding": (b"a", "ansi-1", "'ansi-1' is unknown"),
+    "no encoding of text": (b"a", "zip", "'zip' is unknown"),
+    "zip of two": (zipped(b"a", "more"), None, r"an archive of 2 files \(folder/file, more\)"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_what_cannot_be_read_rightly_is_refused(tmp_path, fault):
+    data, encoding, message = FAULTS[fault]
     with pytest.raises(LexstoreError, match=message):
-        read(tmp_path, data)
+        read(tmp_path, data, encoding=encoding)
+
+
+@pytest.mark.parametrize("pack", PACKERS)
+def test_a_packed_file_that_is_cut_or_swells_is_refused(tmp_path, monkeypatch, pack):
+    with pytest.raises(LexstoreError, match="cut short"):
+        read(tmp_path, pack(TEXT.encode())[:-9])
+    monkeypatch.setattr(files, "PACKING_ALLOWANCE", 100_000)
+    with pytest.raises(LexstoreError, match="unpacks to over 200 times"):
+        read(tmp_path, pack(b"\n" * 2_000_000))
+
+
+def test_files_are_named_by_as_much_of_their_path_as_tells_them_apart():
+    assert source_names([Path("a/x.tsv"), Path("b/y.tsv")]) == ["x.tsv", "y.tsv"]
+    assert source_names([Path("all/a/x.tsv"), Path("all/b/../b/x.tsv")]) == ["a/x.tsv", "b/x.tsv"]
 
 
 def test_a_missing_file_and_a_folder_are_named(tmp_path):
@@ -74,10 +119,7 @@ def test_progress_adds_up_to_the_size_on_disk(tmp_path):
     assert sum(steps) == len(data)
 
 
-def test_long_lines_and_gzip_bombs_are_refused(tmp_path, monkeypatch):
+def test_a_line_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_LINE_CHARS", 3_000_000)
-    monkeypatch.setattr(files, "GZIP_ALLOWANCE", 1_000_000)
     with pytest.raises(LexstoreError, match="line 2: longer than the limit"):
         read(tmp_path, b"a\n" + b"b" * 3_000_001)
-    with pytest.raises(LexstoreError, match="unpacks to over 200 times"):
-        read(tmp_path, gzip.compress(b"\n" * 30_000_000))

@@ -8,15 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lexstore.ingest.readers import running_text
-from lexstore.ingest.readers.running_text import lowered, read_blocks
+from lexstore.ingest.readers.corpus_file import corpus_files
+from lexstore.ingest.readers.running_text import read_blocks
 from lexstore.ingest.readers.words import split_words
+from lexstore.store.casing import fold_array
 from lexstore.store.errors import LexstoreError
 
 
 def read(path):
-    """Each sentence's text and its lowered words."""
+    """Each sentence's text and its folded words."""
     found = []
-    for _, block in read_blocks([path], "Reading"):
+    for _, block in read_blocks(corpus_files(path, columns="text"), "Reading"):
         words = block.forms.take(block.words).to_pylist()
         texts = block.sentences(np.arange(len(block.bounds) - 1))
         found += zip(texts, (words[start:stop] for start, stop in pairwise(block.bounds)), strict=True)
@@ -80,16 +82,16 @@ def test_a_run_of_data_is_left_out_and_reported(tmp_path, caplog):
 def test_a_missing_file_is_refused_before_any_is_read(tmp_path):
     (tmp_path / "first").write_text("Dogs bark.")
     with pytest.raises(LexstoreError, match="does not exist"):
-        next(read_blocks([tmp_path / "first", tmp_path / "second"], "Reading"))
+        corpus_files([tmp_path / "first", tmp_path / "second"])
 
 
-@given(st.lists(st.sampled_from([*'aB3é×İ.,:!?()"- \t\n\xa0\u0301', "n't", "'s", "Dog", ". "]), max_size=200))
+@given(st.lists(st.sampled_from([*'aB3é×İ.,:!?()"- \t\n\xa0\u0301', "n't", "'s", "l'", "Dog", ". "]), max_size=200))
 def test_the_words_are_those_of_the_one_rule(tmp_path_factory, pieces):
     path, text = tmp_path_factory.mktemp("text") / "text", "".join(pieces)
     path.write_text(text, "utf-8")
     found = read(path)
-    assert [word for _, words in found for word in words] == lowered(split_words(text)).to_pylist()
-    assert all(words == lowered(split_words(sentence)).to_pylist() for sentence, words in found)
+    assert [word for _, words in found for word in words] == fold_array(split_words(text)).to_pylist()
+    assert all(words == fold_array(split_words(sentence)).to_pylist() for sentence, words in found)
 
 
 def test_wikipedia_s_words_are_those_of_the_one_rule(data, tmp_path):
@@ -97,4 +99,4 @@ def test_wikipedia_s_words_are_those_of_the_one_rule(data, tmp_path):
         (tmp_path / "slice").write_bytes(b"".join(file.readlines(1_000_000)))
     found = read(tmp_path / "slice")
     assert 15 < np.mean([len(words) for _, words in found]) < 35
-    assert all(words == lowered(split_words(sentence)).to_pylist() for sentence, words in found)
+    assert all(words == fold_array(split_words(sentence)).to_pylist() for sentence, words in found)

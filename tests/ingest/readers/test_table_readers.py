@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lexstore.ingest.readers.table_file import TableFile
 from lexstore.ingest.readers.tables import read_table
 from lexstore.store.errors import LexstoreError
 
@@ -24,7 +25,7 @@ RECORDS = pa.table(CLEAN).to_pylist()
 def read(tmp_path):
     def read(content, **options):
         (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / "file", **options).to_pydict()
+        return read_table(TableFile(tmp_path / "file", **options)).to_pydict()
 
     return read
 
@@ -52,21 +53,17 @@ SAVED = {
     "csv": CSV,
     "gzip": gzip.compress(CSV.encode()),
     "excel's unicode text": CSV.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
-    "german excel": CSV.replace(",", ";").replace(".", ",").replace("1400", "1.400").encode("cp1252"),
+    "german excel": CSV.replace(",", ";").replace(".", ",").replace("1400", "1.400"),
     "thousands": CSV.replace("1400", '"1,400"').replace("1234.5", '"1,234.5"').replace("-", "−"),
     "spaces": ' WORD , n,rating \n "café" , 1, 1.5\n  \nnull,.,-2.25\ndog,+1400,1.2345e3',
-    "title": "Ratings, spring\n\n" + CSV,
-    "title with no gap": "Ratings\n" + CSV,
-    "padded title and groups": "Study 1,,\n,,\n,Counts,Means\n" + CSV,
-    "export details": "Exported,2024\nBy,me\n\n" + CSV,
+    "title": "Ratings of spring\n\n" + CSV,
+    "padded title": "Study 1,,\n,,\n" + CSV,
     "comments": "# made in R\n" + CSV,
     "sep line": "sep=;\n" + CSV.replace(",", ";"),
     "code fence": f"```csv\n{CSV}```\n",
     "empty rows and columns": CSV.replace("\n", ",,\n,,,,\n"),
     "some trailing commas": CSV.replace("1.5\n", "1.5,\n"),
-    "rule": "word,n,rating\n,-,-\n" + BODY,
     "joined files": CSV.replace("dog", "word,n,rating\ndog"),
-    "totals": CSV + "Total,1401,1233.75\n",
     "xlsx": workbook(a=GRID),
     "xlsx below a title": workbook(empty=[], a=[[], [None, "Ratings"], [], *([None, *row] for row in GRID)]),
     "parquet": parquet(CLEAN),
@@ -120,7 +117,9 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, separator
     path = tmp_path_factory.mktemp("table") / "file"
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator, quoting=quoting).writerows([("word", "n", "x"), *rows])
-    assert read_table(path, decimal=".").to_pylist() == [{"word": w.strip(), "n": n, "x": x} for w, n, x in rows]
+    assert read_table(TableFile(path, decimal=".", quoting=True)).to_pylist() == [
+        {"word": w.strip(), "n": n, "x": x} for w, n, x in rows
+    ]
 
 
 @given(st.text('a1,;\t"\n .{}[]:', max_size=40))
@@ -128,13 +127,13 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, text):
     path = tmp_path_factory.mktemp("table") / "file"
     path.write_text(text)
     try:
-        assert read_table(path).num_columns
+        assert read_table(TableFile(path)).num_columns
     except LexstoreError as error:
         assert str(path) in str(error)
 
 
 def test_unnamed_and_repeated_columns_get_names_of_their_own(read):
-    assert list(read(",word,x,X,x_2\n0,a,1,2,3\n")) == ["column_1", "word", "x", "X_3", "x_2"]
+    assert list(read(",word,x,X,x_2\n0,a,1,2,3\n")) == ["column_1", "word", "x", "X_2_1", "x_2"]
     assert read(",word\n0,a\n1,b\n2,c\n") == {"column_1": [0, 1, 2], "word": ["a", "b", "c"]}
 
 
@@ -145,7 +144,7 @@ def test_numbered_columns_are_a_header(read):
 @pytest.mark.parametrize(
     ("text", "message", "options", "expected"),
     [
-        ("dog,1\ncat,0\n", "line 1: 1 looks like a value.*--columns", {"columns": "word,x"}, [1, 0]),
+        ("dog,1\ncat,0\n", "line 1: 1 looks like a value.*--columns", {"columns": ["word", "x"]}, [1, 0]),
         (
             "word;x\na;\nb;1,234\n",
             r"line 3: 1,234 .* 1234 or 1\.234.*--decimal",
@@ -153,11 +152,25 @@ def test_numbered_columns_are_a_header(read):
             [None, 1.234],
         ),
         ("word;x\nb;1.234\n", r"line 2: 1\.234.*--decimal", {"decimal": ","}, [1234]),
-        ("word,x\na,1.5\n\nb,2\nc,?\n", r"line 5: '\?' does not fit", {"na_values": "?"}, [1.5, 2, None]),
+        ("word,x\na,1.5\n\nb,2\nc,?\n", r"line 5: '\?' does not fit", {"na_values": ["?"]}, [1.5, 2, None]),
         ("word,x\na,1.5\nb,2\nc,2b\n", "--text-columns 'x'", {"text_columns": ["X"]}, ["1.5", "2", "2b"]),
-        ("Items\nword,x\na,b\nc,d\n", "line 1: .* title or the header", {"header_row": 2}, ["b", "d"]),
-        ("Items\n\nx\na\nb\n", "--header-row 3", {"header_row": 3}, ["a", "b"]),
-        ("x\nOh, a.\nOh, b.\n", "--header-row 1", {"header_row": 1}, ["Oh, a.", "Oh, b."]),
+        ("Items\nword,x\na,b\nc,d\n", "line 1: .* title or the header", {"header_rows": (2,)}, ["b", "d"]),
+        ("Items\n\nx\na\nb\n", "--header-row 3", {"header_rows": (3,)}, ["a", "b"]),
+        ("x\nOh, a.\nOh, b.\n", "--header-row 1", {"header_rows": (1,)}, ["Oh, a.", "Oh, b."]),
+        ('a,x\n1,"Oh\nno, no"\n', "line 2: .*--quoting or --no-quoting", {"quoting": True}, ["Oh\nno, no"]),
+        ('a,x\n1,"Oh\n2,no"\n', "line 2: .*--quoting or --no-quoting", {"quoting": False}, ['"Oh', 'no"']),
+        ("word x\nowl 1.5\nelk 2\n", "line 1: .*--separator space", {"separator": " "}, [1.5, 2]),
+        ("word\tx\n1\towl\t3\n2\telk\t4\n", "line 2: .*--row-names", {"row_names": True}, [3, 4]),
+        ("word,x\nowl,1,5\nelk,2,5\n", "line 2: .* 3 cells", None, None),
+        ("Batch 2, raw\n\nword,x\na,b\nc,d\n", "--header-row 3", {"header_rows": (3,)}, ["b", "d"]),
+        ("Study 1,\nword,x\na,1\nb,2\n", "--header-row 2", {"header_rows": (2,)}, [1, 2]),
+        ("Made,by me\nword,x\na,1\nb,2\n", "line 2: .*--header-row 2", {"header_rows": (2,)}, [1, 2]),
+        ("Exported,2024\nBy,me\n\nword,x\na,1\n", "--header-row", {"header_rows": (4,)}, [1]),
+        ("id,x\nID,How big?\n{a},{b}\nr,1\ns,2\n", "--skip-rows 2,3", {"skip_rows": frozenset({2, 3})}, [1, 2]),
+        ("word,x\na,1\nb,2\nTotal,3\n", "line 4: .* totals.*--skip-rows 4", {"skip_rows": frozenset({4})}, [1, 2]),
+        ("word,x\na,1\nb,2\nTotal,3\n", "--skip-rows 0", {"skip_rows": frozenset({0})}, [1, 2, 3]),
+        ("cue,x\na,b\ncue,x\n", "line 3: .* like the header", {"skip_rows": frozenset({3})}, ["b"]),
+        ("cue,x\na,b\ncue,x\n", "--skip-rows 0", {"skip_rows": frozenset({0})}, ["b", "x"]),
         ("y,z;x\na,b;c\nd,e;f,g\nh,i,j;k;l\n", "line 4: .* 3 cells.*--separator", None, None),
     ],
 )
@@ -167,8 +180,41 @@ def test_an_ambiguous_file_is_refused_with_the_option_that_settles_it(read, text
     assert options is None or read(text, **options)["x"] == expected
 
 
+def test_a_header_with_an_unnamed_column_is_no_title(read):
+    table = read(",pos,size\nowl,noun,?\nelk,noun,4.5\nfly,verb,3.5\n", na_values=["?"])
+    assert table == {"column_1": ["owl", "elk", "fly"], "pos": ["noun", "noun", "verb"], "size": [None, 4.5, 3.5]}
+
+
+TWO_ROWS = [["Word", "AROU", None, "VAL", None, "n"], [None, "M", "SD", "M", "SD", None], *[["owl", 1, 2, 3, 4, 5]] * 2]
+
+
+@pytest.mark.parametrize("separator", [",", "\t", None])
+def test_two_rows_of_names_are_joined(read, separator):
+    lines = ((separator or "").join(str(cell or "") for cell in row) for row in TWO_ROWS)
+    content = "\n".join(lines) if separator else workbook(a=TWO_ROWS)
+    with pytest.raises(LexstoreError, match="--header-row 1,2"):
+        read(content)
+    assert list(read(content, header_rows=(1, 2))) == ["word", "AROU_M", "AROU_SD", "VAL_M", "VAL_SD", "n"]
+
+
+def test_rows_to_skip_are_counted_as_a_spreadsheet_shows_them(read):
+    survey = 'id,Q1\nID,"How big\nis it?"\n"{""a""}","{""b""}"\nr,1\ns,2\n'
+    assert read(survey, skip_rows=frozenset({2, 3})) == {"id": ["r", "s"], "Q1": [1, 2]}
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ",", ";"])
+def test_what_rs_write_table_writes_is_read(read, separator):
+    text = '"word"|"x"\n"1"|"ice-cream"|NA\n"4"|"a\\"b"|2.5\n'.replace("|", separator)
+    assert read(text) == {"column_1": [1, 4], "word": ["ice-cream", 'a"b'], "x": [None, 2.5]}
+
+
+def test_a_table_may_have_more_columns_than_a_spreadsheet(read):
+    names = [f"f{number}" for number in range(20_001)]
+    assert read(",".join(names) + "\n" + ",".join(["0.5"] * len(names))) == {name: [0.5] for name in names}
+
+
 def test_columns_may_be_parted_by_spaces(read):
-    assert read(CSV.replace(",", "  "), separator="space") == CLEAN
+    assert read(CSV.replace(",", "  "), separator=" ") == CLEAN
 
 
 @pytest.mark.parametrize(
@@ -178,16 +224,16 @@ def test_columns_may_be_parted_by_spaces(read):
         (CSV + "\nword,n,rating\nowl,1,x\n", {}, "line 7: 'x' does not fit"),
         (CSV + "cut,1", {}, "line 5: the table has 3 columns and this line has 2"),
         ('word,s\na,"x, y"\nb,"open, and\nc,z\n', {}, "line 3: the quote marks of a cell do not pair"),
-        ("a," * 20_001, {}, "limit of 20,000 columns"),
-        (CSV, {"columns": "a,b"}, "2 columns and this line has 3"),
-        (CSV, {"text_columns": "ratng"}, "Did you mean 'rating'"),
+        ("a," * 120_001, {}, "limit of 120,000 columns"),
+        (CSV, {"columns": ["a", "b"]}, "2 columns and this line has 3"),
+        (CSV, {"text_columns": ["ratng"]}, "Did you mean 'rating'"),
         (CSV, {"sheet": "a"}, "not a workbook"),
         (CSV, {"separator": "ab"}, "one punctuation mark"),
         ('{"a": 1}\n{"a": }\n', {}, "line 2: not valid JSON Lines"),
-        ('{"a": ' * 50_000 + "1" + "}" * 50_000, {}, "line 1: not valid JSON Lines"),
+        ('{"a": ' * 50_000 + "1" + "}" * 50_000, {}, "line 1: .* nested deeper"),
         ('{"a": 1.5}\n{"a": 2}\n\n{"a": "2?"}\n', {}, r"line 4: '2\?' does not fit"),
         (parquet(CLEAN)[:-20], {}, "cut short"),
-        (workbook(a=GRID)[:200], {}, "not a workbook that can be read"),
+        (workbook(a=GRID)[:200], {}, "cut short"),
         (workbook(Data=GRID), {"sheet": "dat"}, "Did you mean 'Data'"),
         (workbook(Notes=[["Read me"]], Data=GRID), {}, "--sheet 'Notes' or --sheet 'Data'"),
     ],
@@ -203,10 +249,10 @@ def test_a_sheet_with_one_far_cell_is_refused_before_it_is_laid_out(tmp_path):
     book.active["A1"] = book.active["XFD1048576"] = "far"
     book.save(tmp_path / "far.xlsx")
     with pytest.raises(LexstoreError, match="1,048,576 rows by 16,384 columns"):
-        read_table(tmp_path / "far.xlsx")
+        read_table(TableFile(tmp_path / "far.xlsx"))
 
 
-@pytest.mark.parametrize("sheet", ["second", 2])
+@pytest.mark.parametrize("sheet", ["second", "2"])
 def test_a_sheet_is_chosen_by_name_or_number(read, sheet):
     assert read(workbook(First=[["other"], ["x"]], Second=GRID), sheet=sheet) == CLEAN
 

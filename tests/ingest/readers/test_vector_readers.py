@@ -1,9 +1,13 @@
 """The readers of word vectors, against gensim and against files written out here."""
 
+import bz2
 import gzip
+import io
+import lzma
 import pickle
 import struct
 
+import h5py
 import numpy as np
 import pytest
 from hypothesis import given
@@ -25,9 +29,9 @@ def read(tmp_path_factory):
     """The words and vectors of a file with this content, under a name that tells nothing."""
     path = tmp_path_factory.mktemp("vectors") / "file"
 
-    def read(content):
+    def read(content, encoding=None):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        blocks = list(vector_blocks(path))
+        blocks = list(vector_blocks(path, encoding=encoding))
         return [word for block in blocks for word in block.words], np.vstack([b.vectors for b in blocks])
 
     return read
@@ -62,7 +66,7 @@ def test_published_files_equal_gensims_reading(data, read, gensim, name, kind, o
     np.testing.assert_array_equal(vectors, expected.vectors)
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("pack", [bytes, bz2.compress])
 @pytest.mark.parametrize("name", ["lee_fasttext.bin", "lee_fasttext_new.bin"])
 def test_fasttext_models_equal_gensims_reading(data, read, gensim, name, pack):
     path = data / "vectors/formats" / name
@@ -116,7 +120,8 @@ def test_the_last_fields_are_the_vector_and_the_rest_is_the_key(read, header):
         "\n  café  0.5   -1\n\n \ndog\t0.25\t3\t\n\n",
         "café\t0,5\t-1\ndog\t2,5E-01\t3\n",
         "2\t2\t\r\ncafé\t0.5\t-1\r\ndog\t0.25\t3\r\n".encode("utf-16"),
-        "2 2\ncafé 0.5 -1\ndog 0.25 3\n".encode("cp1252"),
+        bz2.compress("café 0.5 -1\ndog 0.25 3\n".encode()),
+        lzma.compress(binary([("café".encode(), [0.5, -1]), (b"dog", [0.25, 3])])),
         gzipped("café 0.5 -1\ndog 0.25 3\n".encode()),
         gzipped(binary([("café".encode(), [0.5, -1]), (b"dog", [0.25, 3])])),
     ],
@@ -150,7 +155,10 @@ def test_every_way_to_save_a_file_gives_the_same_vectors(read, content):
         (gzipped(b"a 1 2\n" * 99)[:-9], "cut short"),
         (pickle.dumps({"a": [1.0]}), "pickle"),
         (gzipped(pickle.dumps({"a": [1.0]}, protocol=2)), "pickle"),
-        (b"PK\x03\x04...", "archive"),
+        ("0.5\t-1.25\t3\n-0.75\t2\t1\n", "rows of 3 numbers, and no words"),
+        ("0 1 0\n0 2 1\n", "rows of 3 numbers, and no words"),
+        ("dog 1 2\ncafé 1 2\n".encode("cp1252"), "line 2: not text in UTF-8.*--encoding"),
+        ("é 1 2\n".encode() + "crème 1 2\n".encode("cp1252"), "line 2: not text in UTF-8"),
     ],
     ids=lambda value: repr(value[:24]),
 )
@@ -208,3 +216,36 @@ def test_any_content_gives_finite_vectors_or_a_message(read, start, rest):
 def test_a_data_frames_row_of_column_numbers_is_no_vector(read, corner):
     words, vectors = read("\t".join([corner, *map(str, range(12))]) + "\nword" + "\t0.5" * 12)
     assert (words, vectors.tolist()) == (["word"], [[0.5] * 12])
+
+
+def test_keys_may_be_ids_or_in_another_encoding(read):
+    assert read("7 0.5 1\n3 0.25 2\n")[0] == ["7", "3"]
+    assert read("2 2\n0.5 0.5 1\n1.5 0.25 2\n")[0] == ["0.5", "1.5"]
+    assert read("żółw 0.5 1\n".encode("cp1250"), "cp1250")[0] == ["żółw"]
+
+
+def test_a_cut_key_is_repaired_in_text_as_in_a_binary_file(read, tmp_path):
+    records = [("γάτα".encode(), [1, 2]), ("σκύλος".encode()[:-1], [3, 4]), ("犬".encode()[:-1], [5, 6])]
+    (tmp_path / "binary").write_bytes(binary(records))
+    (tmp_path / "text").write_bytes(b"".join(b"%s %d %d\n" % (key, *vector) for key, vector in records))
+    [expected], [found] = (vector_blocks(tmp_path / name) for name in ("binary", "text"))
+    assert (found.words, found.repaired) == (expected.words, (r"σκύλο\xcf", r"\xe7\x8a"))
+    assert read(b"caf\xc3 1 2\n", "utf8")[0] == [r"caf\xc3"]
+
+
+def hdf5(**datasets):
+    saved = io.BytesIO()
+    with h5py.File(saved, "w") as file:
+        file.update(datasets)
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_hdf5_may_hold_a_matrix_and_its_words(read, pack):
+    matrix, keys = np.array([[1, 2], [3, 4]], np.int8), np.array(["élan".encode(), b"owl"])
+    from_pandas = {"m/axis0": [b"x", b"y"], "m/axis1": keys, "m/block0_values": matrix}
+    for datasets in from_pandas, {"words": ["élan", "owl"], "vectors": matrix.astype(float)}:
+        words, vectors = read(pack(hdf5(**datasets)))
+        assert (words, vectors.tolist()) == (["élan", "owl"], [[1, 2], [3, 4]])
+    with pytest.raises(LexstoreError, match="a layout that is not read"):
+        read(pack(hdf5(vectors=matrix)))

@@ -12,7 +12,7 @@ TEXT = "The café's closed.\n\n  Well, it rained.  \n"
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_plain_text_is_cut_into_words_that_point_into_their_sentence(tmp_path, encoding):
     (tmp_path / "a.txt").write_text(TEXT, encoding, newline="\r\n")
-    ingest_corpus(None, "c", "a.txt")
+    ingest_corpus(None, "c", "a.txt", encoding="cp1252" if encoding == "cp1252" else None)
     rows = connect().sql(
         """SELECT sentence_number, form, text[start_char + 1 : end_char]
            FROM tokens JOIN sentences USING (sentence_id) ORDER BY token_id"""

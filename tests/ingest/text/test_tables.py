@@ -1,8 +1,9 @@
 import csv
 
+import pandas as pd
 import pytest
 
-from lexstore.ingest.text.tables import ingest_table, ingest_view
+from lexstore.ingest.text.tables import ingest_table
 from lexstore.query.connection import connect
 from lexstore.store.errors import LexstoreError
 
@@ -94,7 +95,12 @@ def test_a_position_is_a_number_or_a_column(store, ingest, position, forms):
         (("Go.", "x"), {"position": 3}, "position in row 2.*3 is not 1 to 2"),
         (("Go.", "x"), {"position": 0}, "rows 1, 2.*count from 1"),
         (("Go.", "x"), {"target": "targt"}, "Did you mean 'Target'"),
-        (("Go.", "x"), {"target": "target", "position": 1}, "Give one of them"),
+        (("Go.", "go"), {"target": "target", "position": 1}, "not the target's in row 1.*'A' and the target is 'dog'"),
+        (("Go.", "x"), {"span": "target", "position": 1}, "Give one of them"),
+        (("Go.", "0:2"), {"span": "target"}, "no such span in row 1"),
+        (("Go.", "x"), {"target": ["target", "target"]}, "--target is given 2 times for 1 --sentence"),
+        (("Die Masse fiel.", "Maße"), {"target": "target"}, "does not occur in row 2"),
+        (("猫看见了小猫。", "猫"), {"target": "target"}, "more than once in row 2.*0:1, 5:6.*--span"),
         (("a" * 10_001, "x"), {}, "row 2: a word of 10,001 characters"),
     ],
 )
@@ -121,16 +127,101 @@ def test_replacing_needs_leave_and_keeps_the_ids_of_unchanged_sentences(store, i
     assert chosen(store) == [("Owls", 1), ("Dogs", 1)]
 
 
-def test_a_view_follows_its_table(store, ingest):
-    ingest(("dog", 1), ("cat", 5), header=("word", "x"))
-    assert ingest_view(store, "high", "SELECT word FROM items WHERE x > 2;").rows()[0]["columns"] == ["word"]
-    ingest(("owl", 9), header=("word", "x"), replace=True)
-    assert ask(store, "FROM high") == [("owl",)]
+def words_at(store, column="token_id"):
+    """Each row's target, as the sentence's text has it at the token's own offsets."""
+    query = f"""SELECT s.text[start_char + 1 : end_char] FROM items i JOIN tokens t ON t.token_id = i.{column}
+                JOIN sentences s ON s.sentence_id = t.sentence_id ORDER BY i.rowid"""
+    return [word for (word,) in ask(store, query)]
 
 
-@pytest.mark.parametrize("query", ["DROP TABLE items", "FROM absent", "FROM read_csv('{file}')"])
-def test_a_view_is_one_query_on_the_store(store, ingest, tmp_path, query):
-    ingest(("dog", 1), header=("word", "x"))
-    with pytest.raises(LexstoreError, match=r"one query|cannot save the view"):
-        ingest_view(store, "bad", query.format(file=tmp_path / "items.csv"))
-    assert ask(store, "FROM items") == [("dog", 1)]
+def test_targets_follow_the_stores_rule_of_case_and_stand_after_elided_articles(store, ingest):
+    rows = [("İzmir güzel.", "izmir"), ("Η ΟΔΟΣ.", "οδος"), ("Sull’isola c'è l'uva.", "uva"), ("L'île dort.", "l'")]
+    ingest(*rows, sentence="sentence", target="target")
+    assert words_at(store) == ["İzmir", "ΟΔΟΣ", "uva", "L'"]
+
+
+def test_targets_are_cut_out_of_text_without_spaces(store, ingest):
+    text = "我用iPhone给妈妈打电话。"
+    ingest((text, "妈妈"), (text, "iphone"), ("แมวกินปลา", "กิน"), sentence="sentence", target="target")
+    assert words_at(store) == ["妈妈", "iPhone", "กิน"]
+    assert ask(store, "SELECT string_agg(form, ' ' ORDER BY token_id) FROM tokens WHERE sentence_id = 1") == [
+        ("我用 iPhone 给 妈妈 打电话 。",)
+    ]
+
+
+def test_a_position_is_checked_against_the_rows_word(store, ingest):
+    header, text = ("text", "word", "zone"), "Yes, owls hoot."
+    ingest((text, "Owls", 3), (text, "hoot.", 4), header=header, sentence="text", position="zone")
+    assert words_at(store) == ["owls", "hoot"]
+    options = {"header": header, "sentence": "text", "position": "zone", "replace": True}
+    with pytest.raises(LexstoreError, match=r"position 3 is 'owls' and the row's word is 'hoot'.*--target none"):
+        ingest((text, "hoot", 3), **options)
+    ingest((text, "owl", 3), target="none", **options)
+    assert words_at(store) == ["owls"]
+
+
+def test_a_position_chooses_among_a_targets_occurrences(store, ingest):
+    ingest(("Ice cream or ice cream?", "ice cream"), sentence="sentence", target="target", position=4)
+    assert ask(store, "SELECT token_id FROM items") == [([4, 5],)]
+
+
+def test_a_span_counts_the_characters_of_the_cell_and_may_divide_a_word(store, ingest, caplog):
+    rows = [("  😀 Owls hoot.", "4:8", "owls"), ("A snowball fell.", "6:10", "ball")]
+    options = {"header": ("s", "at", "w"), "sentence": "s", "span": "at", "replace": True}
+    ingest(*rows, **options, target="w")
+    assert words_at(store) == ["Owls", "ball"]
+    assert "snow|ball" in caplog.text
+    with pytest.raises(LexstoreError, match="3:7 is 'nowb' and the target is 'snow'"):
+        ingest(("A snowball fell.", "3:7", "snow"), **options, target="w")
+    with pytest.raises(LexstoreError, match="starts or ends in a space"):
+        ingest(("Owls hoot.", "1:5", "owls"), **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "second"),
+    [({"target": "w"}, "seal"), ({"target": ["w", "v"]}, "broke"), ({"position": [2, "at"]}, "She")],
+)
+def test_two_sentence_columns_each_get_their_ids(store, ingest, options, second):
+    row = ("The seal swam.", "She broke the seal.", "seal", "broke", 1)
+    result = ingest(row, header=("One", "Two", "w", "v", "at"), sentence=["one", "two"], **options)
+    assert result.rows()[0]["columns"][5:] == ["One_sentence_id", "One_token_id", "Two_sentence_id", "Two_token_id"]
+    assert words_at(store, "One_token_id") + words_at(store, "Two_token_id") == ["seal", second]
+
+
+def saved(tmp_path, **files):
+    for folder, text in files.items():
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "rows.csv").write_text(text)
+    return [tmp_path / folder / "rows.csv" for folder in files]
+
+
+def test_several_files_make_one_table_by_the_names_of_their_columns(store, tmp_path):
+    files = saved(tmp_path, a="s,x,source\nGo.,1,web\n", b="X;S\n2,5;Run.\n", c="s,x\nGo.,NA\n")
+    ingest_table(store, "items", files, sentence="s")
+    assert ask(store, "SELECT s, x, given_source, source, sentence_id FROM items") == [
+        ("Go.", 1, "web", "a/rows.csv", 1),
+        ("Run.", 2.5, None, "b/rows.csv", 2),
+        ("Go.", None, None, "c/rows.csv", 1),
+    ]
+    assert ask(store, "SELECT source FROM sentences") == [("a/rows.csv",), ("b/rows.csv",)]
+
+
+def test_a_fault_in_one_of_several_files_is_placed_there(store, tmp_path):
+    files = saved(tmp_path, a="s,w,x\nGo.,go,1\n", b="s,w,x\nRun.,run,?\nSit.,sat,?\n")
+    with pytest.raises(LexstoreError, match=r"'x' holds string in b/rows\.csv and int64 in a/rows\.csv.*--na-values"):
+        ingest_table(store, "items", files)
+    with pytest.raises(LexstoreError, match=r"b/rows\.csv: the target does not occur in row 2"):
+        ingest_table(store, "items", files, na_values="?", sentence="s", target="w")
+    with pytest.raises(LexstoreError, match="given twice"):
+        ingest_table(store, "items", files[:1] * 2)
+
+
+def test_a_data_frame_is_a_table(store):
+    frame = pd.DataFrame({"S": ["Owls hoot.", "Go.", "Elks run."], "Word": ["owls", "go", "run"], 7: [1.5, 2, None]})
+    ingest_table(store, "items", frame.astype({"Word": "category"}).iloc[[2, 0, 0]], sentence="s", target="word")
+    assert words_at(store) == ["run", "Owls", "Owls"]
+    assert ask(store, "SELECT * EXCLUDE (sentence_id, token_id) FROM items LIMIT 1") == [("Elks run.", "run", None)]
+    result = ingest_table(store, "indexed", frame[[7]].set_axis(["a", "b", "c"]))
+    assert result.rows()[0]["columns"] == ["column_1", "7"]
+    with pytest.raises(LexstoreError, match="DataFrame cannot be read as a table"):
+        ingest_table(store, "mixed", pd.DataFrame({"x": [1, "a"]}))

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from lexstore.ingest.readers.corpus_file import corpus_files
 from lexstore.ingest.training.models import train
 from lexstore.ingest.training.settings import Training
 from lexstore.ingest.training.train import ingest_train
@@ -21,7 +22,7 @@ def text(tmp_path):
 def test_the_space_holds_the_trained_vectors_and_how_they_were_made(tmp_path, text):
     result = ingest_train(tmp_path / "s.lex", "pets", text, **SMALL).rows()[0]
     assert (result["rows"], result["tokens"]) == (8, 32)
-    db, trained = connect(tmp_path / "s.lex"), train(text, Training(epochs=1, **SMALL))
+    db, trained = connect(tmp_path / "s.lex"), train(corpus_files(text), Training(epochs=1, **SMALL))
     np.testing.assert_array_equal(db.vectors("pets", trained.words), trained.vectors)
     [(model, settings)] = db.sql("SELECT model, settings FROM spaces").fetchall()
     assert model == "ppmi.w2"

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from lexstore.ingest.readers.corpus_file import corpus_files
 from lexstore.ingest.training.cooccurrence import count_pairs
 from lexstore.ingest.training.corpus import DependencyCorpus, WindowCorpus
 from lexstore.ingest.training.models import train
@@ -61,7 +62,7 @@ def planted(tmp_path_factory):
 
 
 def test_filtered_contexts_are_the_linked_words(parsed):
-    pairs = counted(DependencyCorpus(parsed, replace(WHOLE, context="synf"), io.BytesIO()))
+    pairs = counted(DependencyCorpus(corpus_files(parsed), replace(WHOLE, context="synf"), io.BytesIO()))
     assert pairs == {
         "big dogs": 1,
         "dogs big": 1,
@@ -73,7 +74,7 @@ def test_filtered_contexts_are_the_linked_words(parsed):
 
 
 def test_typed_contexts_add_the_relation_and_its_direction(parsed):
-    assert counted(DependencyCorpus(parsed, replace(WHOLE, context="synt"), io.BytesIO())) == {
+    assert counted(DependencyCorpus(corpus_files(parsed), replace(WHOLE, context="synt"), io.BytesIO())) == {
         "big amod<dogs": 1,
         "dogs amod>big": 1,
         "dogs nsubj<chase": 1,
@@ -88,7 +89,7 @@ def test_typed_contexts_add_the_relation_and_its_direction(parsed):
 def test_the_pairs_of_a_real_sentence_are_those_of_its_tree(data, tmp_path):
     first = (data / "ewt/en-ud-dev.conllu").read_text("utf-8").split("\n\n")[0]
     (tmp_path / "first").write_text(first, "utf-8")
-    pairs = counted(DependencyCorpus([tmp_path / "first"], replace(WHOLE, context="synt"), io.BytesIO()))
+    pairs = counted(DependencyCorpus(corpus_files([tmp_path / "first"]), replace(WHOLE, context="synt"), io.BytesIO()))
     arcs = [("ap", "case", "from"), ("ap", "det", "the"), ("comes", "nmod", "ap")]
     arcs += [("story", "det", "this"), ("comes", "nsubj", "story")]
     assert set(pairs) == {pair for h, r, d in arcs for pair in (f"{h} {r}>{d}", f"{d} {r}<{h}")}
@@ -96,7 +97,7 @@ def test_the_pairs_of_a_real_sentence_are_those_of_its_tree(data, tmp_path):
 
 def test_windows_skip_punctuation_and_stop_at_the_sentence(tmp_path):
     (tmp_path / "text").write_text("Aa bb, cc dd. Aa bb\ndd")
-    corpus = WindowCorpus([tmp_path / "text"], WHOLE, io.BytesIO())
+    corpus = WindowCorpus(corpus_files([tmp_path / "text"]), WHOLE, io.BytesIO())
     assert (corpus.words.entries, list(corpus.words.counts)) == (["aa", "bb", "dd", "cc"], [2, 2, 2, 1])
     one_way = {"aa bb": 2, "aa cc": 0.5, "bb cc": 1, "bb dd": 0.5, "cc dd": 1}
     both_ways = one_way | {" ".join(pair.split()[::-1]): count for pair, count in one_way.items()}
@@ -110,7 +111,7 @@ def test_counts_over_many_files_equal_a_plain_loop_s(tmp_path):
         (tmp_path / str(name)).write_text("\n".join(map(" ".join, lines)))
         near = [(i, j) for i in range(6) for j in range(6) if 0 < abs(i - j) <= 2]
         expected.update(f"{line[i]} {line[j]}" for line in lines for i, j in near)
-    assert counted(WindowCorpus(sorted(tmp_path.iterdir()), WHOLE, io.BytesIO())) == expected
+    assert counted(WindowCorpus(corpus_files(sorted(tmp_path.iterdir())), WHOLE, io.BytesIO())) == expected
 
 
 def test_subsampling_keeps_words_as_often_as_gensim_does(tmp_path):
@@ -118,7 +119,7 @@ def test_subsampling_keeps_words_as_often_as_gensim_does(tmp_path):
 
     words = [f"w{rank}" for rank in range(1, 30) for _ in range(100_000 // rank**2)]
     (tmp_path / "text").write_text(" ".join(words))
-    corpus = WindowCorpus([tmp_path / "text"], replace(WHOLE, subsample=1e-3), io.BytesIO())
+    corpus = WindowCorpus(corpus_files([tmp_path / "text"]), replace(WHOLE, subsample=1e-3), io.BytesIO())
     kept = np.bincount(np.concatenate([ids for ids, _, _ in corpus.sentences(np.random.default_rng(0))]))
     model = Word2Vec(min_count=1, sample=1e-3)
     model.build_vocab([words])
@@ -127,12 +128,14 @@ def test_subsampling_keeps_words_as_often_as_gensim_does(tmp_path):
 
 
 def test_ppmi_equals_the_dense_calculation(planted):
-    counts = count_pairs(WindowCorpus(planted, WHOLE, io.BytesIO()), np.random.default_rng(0), by_distance=False)
+    counts = count_pairs(
+        WindowCorpus(corpus_files(planted), WHOLE, io.BytesIO()), np.random.default_rng(0), by_distance=False
+    )
     joint, smoothed = counts.toarray() / counts.sum(), counts.sum(axis=0) ** 0.75
     ratios = joint / np.outer(joint.sum(axis=1), smoothed / smoothed.sum())
     left = np.linalg.svd(np.log(np.maximum(ratios, 1)))[0][:, :12]
     left /= np.linalg.norm(left, axis=1, keepdims=True)
-    vectors = train(planted, replace(WHOLE, dim=12)).vectors
+    vectors = train(corpus_files(planted), replace(WHOLE, dim=12)).vectors
     np.testing.assert_allclose(vectors @ vectors.T, left @ left.T, atol=1e-3)
 
 
@@ -171,11 +174,11 @@ def test_glove_fits_the_logarithms_of_the_counts():
 def test_each_model_finds_planted_classes_and_repeats_on_one_thread(planted, method, context):
     epochs = {"ppmi": 1, "glove": 200}.get(method, 3)
     settings = replace(WHOLE, method=method, context=context, dim=12, epochs=epochs)
-    trained = train(planted, settings)
+    trained = train(corpus_files(planted), settings)
     assert trained.vectors.shape == (60, 12) and trained.vectors.dtype == np.float32
     kind = {letter: at // 3 for at, letter in enumerate("abcdefghijkl")}
     assert all(kind[nearest(trained, word)[0]] == kind[word[0]] for word in trained.words)
-    np.testing.assert_allclose(train(planted, settings).vectors, trained.vectors, atol=1e-6)
+    np.testing.assert_allclose(train(corpus_files(planted), settings).vectors, trained.vectors, atol=1e-6)
 
 
 @pytest.mark.parametrize(("method", "context"), [model for model in MODELS if model[1] != "w2"])
@@ -184,7 +187,9 @@ def test_dependency_models_learn_parts_of_speech_from_a_treebank(data, method, c
     rows = (line.split("\t") for line in path.read_text("utf-8").splitlines())
     tagged = Counter((row[1].lower(), row[3]) for row in rows if len(row) == 10)
     tags = dict(pair for pair, _ in reversed(tagged.most_common()))
-    trained = train([path], Training(method, context, 50, 5, 1 if method == "ppmi" else 5, 1e-3, threads=1))
+    trained = train(
+        corpus_files([path]), Training(method, context, 50, 5, 1 if method == "ppmi" else 5, 1e-3, threads=1)
+    )
     common = trained.words[:500]
     chance = sum((count / 500) ** 2 for count in Counter(map(tags.get, common)).values())
     assert np.mean([tags[nearest(trained, word, 500)] == tags[word] for word in common]) > 2.5 * chance
@@ -192,7 +197,7 @@ def test_dependency_models_learn_parts_of_speech_from_a_treebank(data, method, c
 
 def test_a_word_without_contexts_gets_no_vector(tmp_path, caplog):
     (tmp_path / "text").write_text("dogs bark\nHistory\n" * 10)
-    assert train([tmp_path / "text"], replace(WHOLE, method="sgns")).words == ["bark", "dogs"]
+    assert train(corpus_files([tmp_path / "text"]), replace(WHOLE, method="sgns")).words == ["bark", "dogs"]
     assert "history" in caplog.text
 
 
@@ -215,4 +220,4 @@ def test_a_word_without_contexts_gets_no_vector(tmp_path, caplog):
 def test_mistakes_are_named(tmp_path, text, changes, message):
     (tmp_path / "text").write_text(text)
     with pytest.raises(LexstoreError, match=message):
-        train([tmp_path / "text"], replace(WHOLE, **changes))
+        train(corpus_files([tmp_path / "text"]), replace(WHOLE, **changes))

@@ -1,0 +1,142 @@
+"""Which columns of text hold numbers: those in which every cell is a number or marks a missing one."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache, reduce
+from typing import TypeAlias
+
+import pyarrow as pa
+
+from .arrays import pc
+from .layout import NUMBER_LIKE
+from .table_file import TableFile
+
+Column: TypeAlias = pa.ChunkedArray
+LineOf = Callable[[int], int]  # the line of the file on which a row stands, by its index
+
+SAMPLE_ROWS = 1000
+HEADER_ROWS = 10  # how far down a title or a header may reach
+MISSING = ("", ".", "-", "–", "—", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a", "#div/0!", "#value!",
+           "#ref!", "#num!", "#name?", "#null!")  # fmt: skip
+THOUSANDS = {".": ", '’\xa0\u2009\u202f", ",": ". '’\xa0\u2009\u202f"}  # what groups digits, under each decimal mark
+NUMBER = {
+    mark: rf"(?i)^[-+−]?((\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|inf(inity)?"
+    rf"|[1-9]\d{{0,2}}([{between}]\d{{3}})+([{mark}]\d+)?)$"
+    for mark, between in THOUSANDS.items()
+}
+
+
+def number_columns(texts: dict[str, Column], as_text: set[str], line_of: LineOf, file: TableFile) -> dict[str, Column]:
+    """Those of the columns that hold numbers, as int64 or float64. Those in `as_text` are passed over."""
+    names = [name for name in texts if name not in as_text]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        plain = dict(zip(names, pool.map(lambda name: _plain_numbers(texts[name], file), names), strict=True))
+    numbers = {name: column for name, column in plain.items() if column is not None}
+    readings = {name: _readings(name, texts, line_of, file) for name in names if name not in numbers}
+    if any(readings.values()) or file.has_semicolons or file.decimal == ",":  # a point may then group thousands
+        fractions = [name for name, column in numbers.items() if column.type == pa.float64()]
+        readings |= {name: _readings(name, texts, line_of, file) for name in fractions}
+
+    shown = {mark for found in readings.values() if len(found) == 1 for mark in found}
+    for name, found in readings.items():
+        numbers.pop(name, None)
+        if len(found) == 2 and not found["."].equals(found[","]):  # every cell is like 1,234 or 1.234
+            row = pc.index(pc.not_equal(found["."], found[","]), True).as_py()
+            cell = texts[name][row].as_py()
+            trusts_point = "." in cell and not file.has_semicolons
+            marks = shown if not trusts_point else {".", ","} if shown == {","} else {"."}
+            if len(marks) != 1:
+                doubt = f"{cell} in column {name!r} may be {found['.'][row]} or {found[','][row]}."
+                raise file.error(line_of(row), f"{doubt} Give the decimal mark: --decimal . or --decimal ,")
+            numbers[name] = found[min(marks)]
+        elif found:
+            numbers[name] = next(iter(found.values()))
+    return numbers
+
+
+def is_missing(text: Column, file: TableFile) -> Column:
+    """Which cells would stand for a missing number."""
+    return pc.is_in(pc.ascii_lower(text), _markers(tuple(file.na_values)))
+
+
+def _present(text: Column, file: TableFile) -> Column:
+    """The column with NULL for each mark of a missing number."""
+    absent = is_missing(text, file)
+    return pc.if_else(absent, None, text) if pc.any(absent).as_py() else text
+
+
+@cache
+def _markers(na_values: tuple[str, ...]) -> pa.Array:
+    return pc.ascii_lower(pa.array([None, *MISSING, *map(str.strip, na_values)]))
+
+
+def _plain_numbers(text: Column, file: TableFile) -> Column | None:
+    """The column's numbers, if Arrow reads them all. Arrow is slow to fail, so a sample goes first."""
+    if len(text) > SAMPLE_ROWS and _cast(_present(text[:SAMPLE_ROWS], file)) is None:
+        return None
+    cells = _present(text, file)
+    return None if cells.null_count == len(cells) or _has_codes(cells) else _cast(cells)
+
+
+def _has_codes(cells: Column) -> bool:
+    """Whether there are digits that a number would not keep: 007, or more than 64 bits hold."""
+    if not pc.any(are_digits := pc.ascii_is_decimal(cells)).as_py():
+        return False
+    lengths = pc.binary_length(cells)
+    are_padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1))
+    return pc.any(pc.and_(are_digits, pc.or_(are_padded, pc.greater(lengths, 18)))).as_py()
+
+
+def _cast(cells: Column) -> Column | None:
+    numbers = None
+    with suppress(pa.ArrowInvalid):
+        numbers = cells.cast(pa.float64())  # first, since the parser of integers also takes 0x1F
+        if pc.all(pc.equal(numbers, pc.floor(numbers))).as_py():
+            numbers = pc.ascii_ltrim(cells, "+").cast(pa.int64())
+    return numbers
+
+
+def _readings(name: str, texts: dict[str, Column], line_of: LineOf, file: TableFile) -> dict[str, Column]:
+    """A column's numbers under each decimal mark that fits all its cells. Nothing, if it is text."""
+    sample = _present(texts[name][:SAMPLE_ROWS], file).drop_null()
+    if len(sample) and not pc.any(pc.match_substring_regex(sample, "|".join(NUMBER.values()))).as_py():
+        return {}
+    cells = _present(texts[name], file)
+    if cells.null_count == len(cells) or _has_codes(cells):
+        return {}
+    fits = {mark: pc.match_substring_regex(cells, NUMBER[mark]) for mark in file.decimal or ".,"}
+    readings = {}
+    for mark in (mark for mark in fits if pc.all(fits[mark]).as_py()):
+        ungrouped = pc.replace_substring_regex(cells, f"[{THOUSANDS[mark]}]", "")
+        readings[mark] = _cast(pc.replace_substring(pc.replace_substring(ungrouped, mark, "."), "−", "-"))
+    if not readings:
+        _refuse_stray_text(name, texts, list(fits.values()), line_of, file)
+    return readings
+
+
+def _refuse_stray_text(
+    name: str, texts: dict[str, Column], fits: list[Column], line_of: LineOf, file: TableFile
+) -> None:
+    """A slip among ratings, or more of the header, must not turn them into text, which analyses would pass over."""
+    are_numbers = reduce(pc.or_, fits)  # NULL where a cell is missing
+    share = pc.mean(are_numbers).as_py()
+    row = pc.index(max(fits, key=lambda fit: pc.mean(fit).as_py()), False).as_py()
+    cause = f"{texts[name][row].as_py()[:40]!r} does not fit among the numbers of column {name!r}."
+    remedy = f"name it in --na-values to make it NULL, or keep the column as text with --text-columns {name!r}."
+    last = max(pc.indices_nonzero(pc.invert(are_numbers))[-1:].to_pylist(), default=HEADER_ROWS)
+    if file.header_line and share >= 0.5 and last < HEADER_ROWS and not _any_number(texts, last + 1):
+        lines = [str(line_of(top)) for top in range(last + 1)]
+        options = (
+            f"--header-row {lines[-1]}, --header-row {file.header_line},{lines[0]} or --skip-rows {','.join(lines)}"
+        )
+        raise file.error(line_of(row), f"{cause} If the header goes on here, give {options}. Otherwise {remedy}")
+    # Whole numbers mix with words in labels and item codes, so they need a larger majority.
+    have_decimals = share > 0.5 and pc.any(pc.match_substring_regex(texts[name].filter(are_numbers), "[.,]")).as_py()
+    if share >= 0.9 or have_decimals:
+        raise file.error(line_of(row), f"{cause} Correct it, {remedy}")
+
+
+def _any_number(texts: dict[str, Column], rows: int) -> bool:
+    """Whether there is a number in the table's first `rows`."""
+    return any(NUMBER_LIKE.fullmatch(cell or "") for column in texts.values() for cell in column[:rows].to_pylist())
