@@ -12,15 +12,15 @@ contexts_option = click.option("--contexts", type=int, metavar="N", help="Senten
 encoding_option = click.option(
     "--encoding", metavar="E", help="The encoding of text that is not UTF-8, such as cp1252."
 )
-encoding_options = options(
+POOLS = choice("mean", "first", "last", "max")
+DTYPES = choice("float16", "float32")
+model_options = options(
     click.option("--layers", metavar="LAYERS", help="Which to keep: all, -1 or 0,6,9..12. [all]"),
-    click.option("--pool", type=choice("mean", "first", "last", "max"), help="How pieces make a word. [mean]"),
     click.option("--revision", help="A branch, tag or commit of a model on the hub."),
     click.option("--no-bos", is_flag=True, help="Give a causal model no start token."),
     click.option("--device", help="cpu, mps, cuda, cuda:1, or several: cuda:0,cuda:1. [the best there is]"),
     click.option("--cluster", metavar="ADDRESS", help="Encode on the workers of this Dask scheduler."),
     click.option("--precision", type=choice("auto", "float32", "float16", "bfloat16"), help="To compute in. [auto]"),
-    click.option("--dtype", type=choice("float16", "float32"), help="To store in. [float16]"),
     click.option("--trust-remote-code", is_flag=True, help="Run code that comes with the model."),
     click.option("--dry-run", is_flag=True, help="Print the plan, and write nothing."),
 )
@@ -32,7 +32,9 @@ encoding_options = options(
 @click.option("--corpus", cls=Several, metavar="NAME...", help="Encode every token of these corpora.")
 @click.option("--rows", metavar="ROWS", help="Encode the tokens that these rows name.")
 @click.option("--key", cls=Several, metavar="COL...", help="The columns of ROWS with token ids. [token_id]")
-@encoding_options
+@click.option("--pool", type=POOLS, help="How pieces make a word. [mean]")
+@click.option("--dtype", type=DTYPES, help="To store in. [float16]")
+@model_options
 def tokens(store: Path | None, **arguments: Any) -> Any:
     """Encode tokens in their sentences. Run it again to add more, or to resume.
 
@@ -52,7 +54,9 @@ def tokens(store: Path | None, **arguments: Any) -> Any:
 @seed_option
 @click.option("--from", "from_space", metavar="TOKEN_SPACE", help="Average stored vectors, with no model.")
 @click.option("--rows", metavar="ROWS", help="For --from: rows with word and token_id.")
-@encoding_options
+@click.option("--pool", type=POOLS, help="How pieces make a word; by default their mean.")
+@click.option("--dtype", type=DTYPES, help="To store in; by default float16, and float32 with --from.")
+@model_options
 def types(store: Path | None, **arguments: Any) -> Any:
     """Make a vector for each word: its mean over contexts drawn from FILES, or over stored tokens.
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .datasets.loading import ingest_dataset as ingest_dataset
+    from .encoding.in_memory import encode as encode
     from .encoding.tokens import ingest_tokens as ingest_tokens
     from .encoding.word_types import ingest_types as ingest_types
     from .imported.vectors import ingest_vectors as ingest_vectors
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "copy": "upkeep.copying",
+    "encode": "encoding.in_memory",
     "ingest_corpus": "text.corpora",
     "ingest_dataset": "datasets.loading",
     "ingest_table": "text.tables",

@@ -64,6 +64,7 @@ class Settings(_Record):
     # Averaged over contexts that were drawn from text
     contexts: int | None = None
     text: str | None = None  # a fingerprint of the files
+    encoding: str | None = None  # of the files, unless it is UTF-8
     seed: int | None = None  # of the draw, or of training
     # Averaged from a token space
     from_: str | None = None

@@ -33,6 +33,15 @@ class Passage:
 
 
 @dataclass(frozen=True)
+class Split:
+    """Sentences as a tokenizer cuts them, without special tokens."""
+
+    ids: np.ndarray  # of all sentences, joined
+    bounds: np.ndarray  # (sentences + 1,): where each sentence's ids begin
+    offsets: np.ndarray  # (pieces, 2), in the characters of the piece's text; empty for white space
+
+
+@dataclass(frozen=True)
 class Pieces:
     """A passage as a model reads it, without special tokens. Piece `piece[i]` belongs to word `word[i]`."""
 
@@ -40,23 +49,26 @@ class Pieces:
     bounds: np.ndarray  # (sentences + 1,): where each sentence's ids begin
     word: np.ndarray  # ascending
     piece: np.ndarray
-    unknown: int = 0  # pieces that the vocabulary lacks
+    unknown_id: int | None = None  # stands for whatever the vocabulary lacks
+
+    @property
+    def are_unknown(self) -> np.ndarray:
+        return self.ids == self.unknown_id
 
 
-def align(
-    passage: Passage, bounds: np.ndarray, offsets: np.ndarray, blank: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def align(passage: Passage, bounds: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every (word, piece) pair that overlaps, as two arrays ordered by word and then by piece.
 
-    `offsets` is (pieces, 2), each within its sentence. A `blank` piece belongs to no word, whatever
-    its offsets claim. Words may share a span, but neither end of a span ever moves backwards.
+    `bounds` and `offsets` are those of a `Split`. A piece that covers no character belongs to no word.
+    Words may share a span, but neither end of a span ever moves backwards.
     """
     origins = np.cumsum([0, *(len(text) + 1 for text in passage.texts)])
     starts, ends = (passage.spans + origins[passage.sentence, None]).T
     offsets = offsets + np.repeat(origins[:-1], np.diff(bounds))[:, None]
     first = np.searchsorted(ends, offsets[:, 0], "right")
     count = np.searchsorted(starts, offsets[:, 1], "left") - first
-    count[blank | (offsets[:, 0] >= offsets[:, 1])] = 0
-    word, piece = ranges(first, count), np.repeat(np.arange(len(offsets)), count)
+    count[offsets[:, 0] >= offsets[:, 1]] = 0
+    word = ranges(first, count)
+    piece = np.repeat(np.arange(len(offsets)), count)
     order = np.argsort(word, kind="stable")
     return word[order], piece[order]

@@ -11,13 +11,14 @@ from typing import Any
 from unittest.mock import patch
 
 import dask.config
+from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, LocalCluster, as_completed, get_worker
 
 from ...store.errors import LexstoreError
 from ...store.reporting import Advance, log
 from ...store.spaces import SpaceWriter
-from .job_runner import FIRST_SIZE, NextJob, Outcome, Pace, perform
-from .jobs import Job
+from .job_runner import FIRST_SIZE, Outcome, Pace, perform
+from .jobs import Job, Plan
 from .recipe import Recipe
 
 LOOPBACK = "127.0.0.1"
@@ -27,32 +28,36 @@ _one_at_a_time = threading.Lock()  # a worker may have many threads, and has one
 
 
 @lru_cache(maxsize=1)
-def _encoder(recipe: Recipe, worker: object) -> Any:
+def _encoder(recipe: Recipe, sample: tuple[str, ...], worker: object) -> Any:
     """The model of this process. Workers that the client started are numbered, and take a device each."""
     from .encoder import Encoder
 
     devices = recipe.options.device.split(",")
-    return Encoder(recipe, devices[worker % len(devices) if isinstance(worker, int) else 0].strip())
+    number = worker if isinstance(worker, int) else 0
+    return Encoder(recipe, devices[number % len(devices)].strip(), sample)
 
 
-def _load(recipe: Recipe, dask_worker: Any) -> None:
+def _load(recipe: Recipe, sample: tuple[str, ...], dask_worker: Any) -> None:
     with _one_at_a_time:
-        _encoder(recipe, dask_worker.name)
+        _encoder(recipe, sample, dask_worker.name)
 
 
-def _work(job: Job, recipe: Recipe, folder: Path, lock: str) -> Outcome:
+def _work(job: Job, recipe: Recipe, sample: tuple[str, ...], folder: Path, lock: str) -> Outcome:
     if not (folder / "locks" / lock).exists():
         raise LexstoreError(f"a worker cannot see {folder}. Put the store on a file system that all share.")
     with _one_at_a_time:
-        encoder = _encoder(recipe, get_worker().name)
+        encoder = _encoder(recipe, sample, get_worker().name)
         return perform(job, encoder.prepare(job.passage), encoder, folder, lock, lambda _: None)
 
 
 class Workers:
     """The workers of `--cluster`, or one new worker for each device of `--device`."""
 
-    def __init__(self, recipe: Recipe, writer: SpaceWriter) -> None:
-        self._recipe, self._writer, self._open = recipe, writer, ExitStack()
+    def __init__(self, plan: Plan, recipe: Recipe, writer: SpaceWriter) -> None:
+        self._plan = plan
+        self._recipe = recipe
+        self._writer = writer
+        self._open = ExitStack()
 
     def start(self) -> None:
         options = self._recipe.options
@@ -67,24 +72,28 @@ class Workers:
             log.warning("Waiting for a worker to join %s", options.cluster)
             self._client.wait_for_workers(1)
         if not options.cluster:  # a cluster's workers come and go, and load the model with their first job
-            for failure in self._client.run(_load, self._recipe, on_error="return").values():
+            for failure in self._client.run(_load, self._recipe, self._plan.sample, on_error="return").values():
                 if failure:
                     raise failure
 
     def close(self) -> None:
         self._open.close()
 
-    def outcomes(self, next_job: NextJob, total: int, advance: Advance) -> Iterator[Outcome]:
+    def outcomes(self, advance: Advance) -> Iterator[Outcome]:
         """Dask runs the job of a worker that died on another; its half-written files are swept up later."""
-        client, writer = self._client, self._writer
-        pace, running, left = Pace(FIRST_SIZE["cpu"]), as_completed(loop=client.loop), total
+        client = self._client
+        shared = (self._recipe, self._plan.sample, self._writer.folder, self._writer.lock)
+        pace = Pace(FIRST_SIZE["cpu"])
+        running = as_completed(loop=client.loop)
+        left = self._plan.size
         while True:
-            workers = max(len(client.nthreads()), 1)
-            # Each worker has a job waiting. Jobs shrink toward the end, so that all finish together.
-            while running.count() < 2 * workers:
-                if not (job := next_job(max(min(pace.size, left // (2 * workers)), pace.size // 16))):
+            slots = 2 * max(len(client.nthreads()), 1)  # each worker has a job waiting
+            while running.count() < slots:
+                # Jobs shrink toward the end, so that all workers finish together.
+                size = max(min(pace.size, left // slots), pace.size // 16)
+                if not (job := self._plan.next_job(size)):
                     break
-                running.add(client.submit(_work, job, self._recipe, writer.folder, writer.lock, pure=False))
+                running.add(client.submit(_work, job, *shared, pure=False))
                 left -= job.size
             if running.is_empty():
                 return
@@ -102,7 +111,7 @@ class Workers:
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[Any]:
     # By default Dask has malloc hand back every freed block, so that each batch faults its memory in anew.
-    threads = max(1, (os.cpu_count() or 1) // workers)
+    threads = max(1, CPU_COUNT // workers)  # that count keeps to the limits of SLURM, taskset and containers
     environment = {"MALLOC_TRIM_THRESHOLD_": None, "OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
     settings = {"distributed.nanny.pre-spawn-environ": environment, "distributed.worker.profile.enabled": False}
     with (

@@ -1,6 +1,7 @@
 """Running a model over a passage: one pooled vector for each wanted word and layer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,17 +11,23 @@ from torch.nn import functional
 
 from ...store.errors import LexstoreError
 from ...store.reporting import log
-from .alignment import Passage
+from ..readers.sentences import cut
+from .alignment import Passage, Pieces
 from .batching import Batch, Windows
-from .devices import TUNINGS, Placement, device_named, send
-from .models.elmo_files import is_elmo
-from .models.hub import hub_errors
-from .models.networks import ElmoNetwork, TransformerNetwork
-from .recipe import Dtype, Recipe
+from .devices import TUNINGS, batch_pieces, device_named, is_out_of_memory, send
+from .models.hub import loading_errors
+from .models.kinds import kind_of
+from .narrowing import Dtype, half_keeps
+from .placement import HALVES, Placement
+from .recipe import Recipe
 
-LEAST_COSINE = 0.9999  # with float32, for a faster precision to be taken
-MOST_CHANGE = 1e-3  # of a vector's length, for it to be stored as float16
-SAMPLE_PIECES = 2_048
+# For `auto` to take a faster precision, its cosines with float32 must reach these.
+USUAL_COSINE = 0.9999  # in all vectors but a few
+FEW = 0.01
+LEAST_COSINE = 0.999  # in those
+
+SAMPLE_CHARACTERS = 500  # of each sentence in the sample
+BATCHES_BEFORE_PACKING = 16  # trying it costs a batch, and it saves about 7% of each
 
 Layers = dict[int, np.ndarray]
 
@@ -30,35 +37,49 @@ class _Launched:
     """A batch that the device may still be working on."""
 
     batch: Batch
-    vectors: dict[int, Tensor]  # float32, on the device
-    on_host: Callable[[], tuple[list[Tensor], Tensor]]
+    vectors: dict[int, Tensor]  # by layer, in float32 and on the device
+    copies: list[Tensor]  # the same as they will be stored, on their way to main memory
+    checks: Tensor  # (layers, 2), on its way too: whether all are finite, and whether the copy keeps them
+    arrival: torch.Event | None
 
 
 class Encoder:
-    def __init__(self, recipe: Recipe, device: str) -> None:
-        self.recipe, self.device = recipe, device_named(device)
+    """A model on a device. `sample` holds sentences from all over the work, to check tokenizer and precision on."""
+
+    def __init__(self, recipe: Recipe, device: str, sample: Sequence[str]) -> None:
+        self.recipe = recipe
+        self.device = device_named(device)
         self._tuning = TUNINGS[self.device.type]
-        self._batch_pieces = self._tuning.pieces
-        with hub_errors(recipe.name):
-            self.network = (ElmoNetwork if is_elmo(recipe.source) else TransformerNetwork)(recipe)
+        self._pieces_seen = 0
+        self._tried_packing = False
+        asked = recipe.options.precision
+        precisions = self._tuning.precisions if asked == "auto" else (asked,)
+
+        with loading_errors(recipe.name):
+            self.network = kind_of(recipe.checkpoint.source)(recipe.checkpoint, bos=not recipe.options.no_bos)
             self._placement = Placement(self.network.module, self.device)
-            with self._placement.running():
-                self.network.inspect()
-        self.precision: str | None = None  # chosen on the first passage
+            with self._fitting("its weights"):
+                self._set_precision(precisions[0])
+                with self._placement.running(exact=True):
+                    self.network.inspect()
+        windows = self.prepare(Passage.of([cut(text[:SAMPLE_CHARACTERS]) for text in sample]))
+        self._check_vocabulary(windows.pieces)
+        self._choose_precision(precisions, windows)
+
+    @property
+    def precision(self) -> str:
+        return self._placement.precision
 
     def prepare(self, passage: Passage) -> Windows:
         """Tokenize and align. It leaves the device alone, so it can overlap with `run`."""
-        network = self.network
-        pool = self.recipe.options.pool
-        return Windows(passage, network.pieces(passage), room=network.room, causal=network.causal, pool=pool)
+        return Windows(passage, self.network.pieces(passage), self.network.limits, self.recipe.options.pool)
 
     def run(self, windows: Windows, dtype: Dtype) -> Iterator[tuple[np.ndarray, Layers]]:
         """Batch by batch, indexes into the passage's targets and their (targets, dim) vectors in each layer.
 
         A layer comes as float32 where float16 would change one of its vectors by over 0.1%.
         """
-        if len(windows) and self.precision is None:
-            self._choose_precision(windows)
+        self._consider_packing(windows)
         previous = None
         for launched in self._launches(windows, dtype):  # the device works on one while we hand over the other
             if previous:
@@ -67,113 +88,153 @@ class Encoder:
         if previous:
             yield self._collect(previous, dtype)
 
-    def _end(self, windows: Windows, begin: int, pieces: int) -> int:
-        padding = self._tuning.padding if self.network.can_pad else 0
-        return windows.batch_end(begin, pieces, padding, self.network.lead + self.network.trail)
+    def _check_vocabulary(self, pieces: Pieces) -> None:
+        words = len(np.unique(pieces.word))
+        known = len(np.unique(pieces.word[~pieces.are_unknown[pieces.piece]]))
+        if known < words / 2:
+            raise LexstoreError(
+                f"the tokenizer of {self.recipe.name} does not know {words - known:,} of {words:,} sampled words, so "
+                f"their vectors would say nothing of them. Use a model for this language, with its own tokenizer."
+            )
+
+    def _set_precision(self, precision: str) -> None:
+        self._placement.set_precision(precision)
+        self._batch_pieces = batch_pieces(self.device, self.recipe.dim, len(self.recipe.layers))
+
+    def _choose_precision(self, precisions: Sequence[str], sample: Windows) -> None:
+        """Go from the first of `precisions` to the next until one agrees with float32. The last needs no check."""
+        for slower in precisions[1:]:
+            with self._fitting("the check against float32"):
+                if not self._failure_on(sample) and are_close_enough(self._cosines_with_float32(sample)):
+                    break
+            log.info("%s is not accurate enough in %s: going on in %s", self.recipe.name, self.precision, slower)
+            with self._fitting(f"its weights in float32, and it is not accurate enough in {self.precision}"):
+                self._set_precision(slower)
+        if self._placement.halves_products_only and self._failure_on(sample):  # DeBERTa cannot mix precisions
+            self._placement.set_precision(self.precision, throughout=True)
+        if failure := self._failure_on(sample):
+            raise LexstoreError(f"{self.recipe.name} cannot run in {self.precision} ({failure}). Use --precision auto.")
+        self._placement.settle()
+
+    def _failure_on(self, sample: Windows) -> str | None:
+        """Why the model cannot run in half precision at all. Some operations have no such kernel."""
+        if self.precision not in HALVES or not len(sample):
+            return None
+        try:
+            with self._fitting("one sentence"):
+                self._pooled(sample.batch(len(sample) - 1, len(sample)))
+        except RuntimeError as error:
+            return str(error).split("\n")[0]
+        return None
+
+    def _cosines_with_float32(self, windows: Windows) -> np.ndarray:
+        """One for each word in each layer."""
+        cosines, begin = [np.empty(0)], 0
+        while begin < len(windows):
+            batch = self._batch_from(windows, begin)
+            exact = self._pooled(batch, exact=True)
+            for layer, vectors in self._pooled(batch).items():
+                are_equal = (vectors == exact[layer]).all(1)  # zeros have no cosine
+                cosine = functional.cosine_similarity(vectors, exact[layer])
+                cosines.append(cosine.masked_fill(are_equal, 1).cpu().numpy())
+            begin += len(batch.lengths)
+        return np.concatenate(cosines)
+
+    def _consider_packing(self, windows: Windows) -> None:
+        self._pieces_seen += int(windows.lengths.sum())
+        if not self._tried_packing and self._pieces_seen > BATCHES_BEFORE_PACKING * self._batch_pieces:
+            self._tried_packing = True
+            with self._fitting("one sentence"), self._placement.running(exact=True):
+                self.network.try_packing(self._batch_pieces, self.recipe.layers)
+
+    def _batch_from(self, windows: Windows, begin: int) -> Batch:
+        end = windows.batch_end(begin, self._batch_pieces, self._tuning.padding, self.network.limits)
+        return windows.batch(begin, end)
 
     def _launches(self, windows: Windows, dtype: Dtype) -> Iterator[_Launched]:
         begin = 0
         while begin < len(windows):
-            batch = windows.batch(begin, end := self._end(windows, begin, self._batch_pieces))
+            batch = self._batch_from(windows, begin)
             try:
                 launched = self._launch(batch, dtype)
             except RuntimeError as error:
-                if "out of memory" not in str(error):
+                if not is_out_of_memory(error):
                     raise
-                if end - begin == 1:
-                    raise LexstoreError(
-                        f"{self.device} has too little memory for one sentence. "
-                        f"Use a larger device, or --precision float16."
-                    ) from error
+                if len(batch.lengths) == 1:
+                    raise self._no_room("one sentence") from error
                 self._batch_pieces = min(self._batch_pieces, batch.ids.size) // 2
                 log.info("Out of memory: going on with batches of %d pieces", self._batch_pieces)
             else:
                 yield launched
-                begin = end
+                begin += len(batch.lengths)
 
-    def _pooled(self, batch: Batch) -> dict[int, Tensor]:
-        device, vectors = self.device, {}
-        rows, columns, bags = (
-            send(array, device) for array in (batch.rows, batch.columns + self.network.lead, batch.bags)
-        )
-        members = torch.arange(len(rows), device=device)
+    def _pooled(self, batch: Batch, *, exact: bool = False) -> dict[int, Tensor]:
+        """By layer, the (targets, dim) vectors in float32."""
+        bags = send(batch.bags, self.device)
+        members = torch.arange(len(batch.rows), device=self.device)
         mode = "max" if self.recipe.options.pool == "max" else "mean"
+        vectors = {}
 
         def pool(layer: int, states: Tensor) -> None:
-            pieces = states[rows, columns].float()
-            single = len(rows) == len(bags)
-            vectors[layer] = pieces if single else functional.embedding_bag(members, pieces, bags, mode=mode)
+            if len(members) == len(bags):
+                vectors[layer] = states.float()
+            else:
+                vectors[layer] = functional.embedding_bag(members, states.float(), bags, mode=mode)
 
-        with self._placement.running():
-            self.network.run(batch.ids, batch.lengths, self.recipe.layers, pool)
+        with self._placement.running(exact=exact):
+            self.network.run(batch, self.recipe.layers, pool)
         return vectors
 
-    def _launch(self, batch: Batch, dtype: Dtype) -> _Launched:
-        vectors = self._pooled(batch)
-        checks = torch.stack([torch.stack([v.isfinite().all(), fits_half(v)]) for v in vectors.values()])
-        stored = [v.half() if dtype == "float16" else v for v in vectors.values()]
-        *copies, checks = (tensor.to("cpu", non_blocking=tensor.is_cuda) for tensor in (*stored, checks))
-        arrived = torch.cuda.current_stream(self.device).record_event() if self.device.type == "cuda" else None
-
-        def on_host() -> tuple[list[Tensor], Tensor]:
-            if arrived:
-                arrived.synchronize()
-            return copies, checks
-
-        return _Launched(batch, vectors, on_host)
+    def _launch(self, batch: Batch, dtype: Dtype, *, exact: bool = False) -> _Launched:
+        vectors = self._pooled(batch, exact=exact)
+        is_cuda = self.device.type == "cuda"
+        copies, checks = [], []
+        for wide in vectors.values():
+            stored = wide.half() if dtype == "float16" else wide
+            copies.append(stored.to("cpu", non_blocking=is_cuda))
+            checks.append(torch.stack([wide.isfinite().all(), half_keeps(stored, wide)]))
+        all_checks = torch.stack(checks).to("cpu", non_blocking=is_cuda)
+        arrival = torch.cuda.current_stream(self.device).record_event() if is_cuda else None
+        return _Launched(batch, vectors, copies, all_checks, arrival)
 
     def _collect(self, launched: _Launched, dtype: Dtype) -> tuple[np.ndarray, Layers]:
-        copies, checks = launched.on_host()
-        finite, fits = checks.T.tolist()
-        if not all(finite):
-            return self._in_float32(launched.batch, dtype)
-        exact = launched.vectors.items()
-        layers = {n: (copy if ok else v.cpu()).numpy() for (n, v), copy, ok in zip(exact, copies, fits, strict=True)}
+        if not _arrives_finite(launched):
+            with self._fitting(f"redoing in float32 a batch that overflows in {self.precision}"):
+                launched = self._launch(launched.batch, dtype, exact=True)
+            if not _arrives_finite(launched):
+                raise LexstoreError(f"{self.recipe.name} gives values that are not finite, even in float32.")
+        layers = {}
+        for i, (layer, wide) in enumerate(launched.vectors.items()):
+            copy_keeps_them = launched.checks[i, 1]
+            layers[layer] = (launched.copies[i] if copy_keeps_them else wide.cpu()).numpy()
         return launched.batch.targets, layers
 
-    def _in_float32(self, batch: Batch, dtype: Dtype) -> tuple[np.ndarray, Layers]:
-        """Redo a batch that overflowed."""
-        usual = self._placement.precision
-        if usual == "float32":
-            raise LexstoreError(f"{self.recipe.name} gives values that are not finite, even in float32.")
+    @contextmanager
+    def _fitting(self, what: str) -> Iterator[None]:
+        """Turn running out of memory into a message."""
         try:
-            self._placement.set_precision("float32")
-            return self._collect(self._launch(batch, dtype), dtype)
-        except torch.OutOfMemoryError as error:
-            raise LexstoreError(
-                f"a batch overflows in {usual}, and {self.device} has no room to redo it in float32. "
-                f"Go on with --precision float32 or bfloat16."
-            ) from error
-        finally:
-            self._placement.set_precision(usual)
+            yield
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise self._no_room(what) from error
+            raise
 
-    def _choose_precision(self, windows: Windows) -> None:
-        """`auto` takes the first precision that agrees with float32 on a sample of long and short sentences."""
-        placement, asked = self._placement, self.recipe.options.precision
-        try:
-            placement.set_precision("float32" if asked == "auto" else asked)
-            if asked == "auto" and self._tuning.precisions:
-                begins = sorted({0, len(windows) // 2, len(windows) * 7 // 8})
-                sample = [windows.batch(begin, self._end(windows, begin, SAMPLE_PIECES)) for begin in begins]
-                exact = [v for batch in sample for v in self._pooled(batch).values()]
-                for precision in (*self._tuning.precisions, "float32"):
-                    placement.set_precision(precision)
-                    tried = (v for batch in sample for v in self._pooled(batch).values())
-                    if precision == "float32" or all(map(_agree, tried, exact)):
-                        break
-        except torch.OutOfMemoryError as error:
-            raise LexstoreError(
-                f"{self.recipe.name} does not fit on {self.device}. Use a larger device, or "
-                f"--precision float16 or bfloat16, which skips the check against float32."
-            ) from error
-        placement.settle()
-        self.precision = placement.precision
+    def _no_room(self, what: str) -> LexstoreError:
+        remedy = "Use a device with more memory"
+        if self.precision not in HALVES:
+            remedy += ", or accept the rounding of --precision bfloat16 or float16, which need half as much"
+        return LexstoreError(
+            f"{self.recipe.name} does not fit on {self.device}: there is no room for {what}. {remedy}."
+        )
 
 
-def _agree(a: Tensor, b: Tensor) -> bool:
-    return bool(((functional.cosine_similarity(a, b) >= LEAST_COSINE) | (a == b).all(1)).all())
+def are_close_enough(cosines: np.ndarray) -> bool:
+    """Whether a precision may stand in for float32. A vector that is not finite says no."""
+    outliers = np.count_nonzero(cosines < USUAL_COSINE)
+    return bool((cosines >= LEAST_COSINE).all() and outliers <= FEW * len(cosines))
 
 
-def fits_half(vectors: Tensor) -> Tensor:
-    """Whether float16 keeps every one of (rows, dim) to 0.1%. It fails for values too large or too small."""
-    return ((vectors.half() - vectors).norm(dim=1) <= MOST_CHANGE * vectors.norm(dim=1)).all()
+def _arrives_finite(launched: _Launched) -> bool:
+    if launched.arrival:
+        launched.arrival.synchronize()
+    return bool(launched.checks[:, 0].all())

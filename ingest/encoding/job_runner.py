@@ -1,23 +1,21 @@
-"""Working through jobs, here or on a cluster, and committing each segment as it is finished."""
+"""Working through jobs at a steady pace, and committing each segment as it is finished."""
 
 from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
-from ...store.errors import require
-from ...store.reporting import Advance, progress
+from ...store.reporting import Advance
 from ...store.segments import Segment, SegmentWriter
 from ...store.spaces import SpaceWriter
 from .batching import Windows
-from .jobs import Job
+from .jobs import Job, Plan
 from .recipe import Recipe
 
 if TYPE_CHECKING:
@@ -33,15 +31,12 @@ class Pace:
     """Sizes the next job from the last one's speed, so that a kill loses little on any device."""
 
     def __init__(self, first: int) -> None:
-        self.size = self._least = first
+        self.size = self._first = first
 
     def observe(self, outcome: Outcome) -> None:
         fitting = outcome.size * SEGMENT_SECONDS / max(outcome.seconds, 1e-3)
-        self.size = int(min(max(fitting, self._least / 8), 16 * max(outcome.size, self._least), LARGEST_SIZE))
-
-
-# Gives the next job, of about so many characters, or None when there is no more.
-NextJob = Callable[[int], Job | None]
+        most = min(16 * max(outcome.size, self._first), LARGEST_SIZE)
+        self.size = int(min(max(fitting, self._first / 8), most))
 
 
 @dataclass(frozen=True)
@@ -52,7 +47,7 @@ class Outcome:
     targets: int
     without_pieces: int
     unknown_pieces: int
-    precision: str | None
+    precision: str
     start_token: str | None
 
 
@@ -75,40 +70,26 @@ def perform(job: Job, windows: Windows, encoder: Encoder, folder: Path, lock: st
     """Encode one job into one segment. A worker runs this very function."""
     start = time.perf_counter()
     segment = job.write(encoder, windows, SegmentWriter(folder, lock), advance)
-    counts = len(windows.has_pieces), int((~windows.has_pieces).sum()), windows.pieces.unknown
-    seconds = time.perf_counter() - start
-    return Outcome(segment, job.size, seconds, *counts, encoder.precision, encoder.network.start_token)
-
-
-def run_jobs(next_job: NextJob, total: int, recipe: Recipe, writer: SpaceWriter) -> Tally:
-    """Encode jobs of `total` characters in all into a space."""
-    tally = Tally()
-    if not total:
-        return tally
-    start = time.perf_counter()
-    if recipe.options.cluster or "," in recipe.options.device:
-        require("distributed", "cluster")
-        from .cluster import Workers
-
-        workers = Workers(recipe, writer)
-    else:
-        workers = ThisProcess(recipe, writer)
-    with closing(workers):
-        workers.start()
-        tally.load_seconds = time.perf_counter() - start
-        with progress("Encoding", total) as advance, closing(Committer(writer, tally)) as committer:
-            for outcome in workers.outcomes(next_job, total, advance):
-                committer.add(outcome)
-        tally.seconds = time.perf_counter() - start - tally.load_seconds
-    return tally
+    return Outcome(
+        segment=segment,
+        size=job.size,
+        seconds=time.perf_counter() - start,
+        targets=len(windows.has_pieces),
+        without_pieces=int((~windows.has_pieces).sum()),
+        unknown_pieces=int(windows.pieces.are_unknown.sum()),
+        precision=encoder.precision,
+        start_token=encoder.network.start_token,
+    )
 
 
 class Committer:
     """Commits on a thread of its own, since that is slow in a large store. Each commit takes all that is ready."""
 
     def __init__(self, writer: SpaceWriter, tally: Tally) -> None:
-        self._writer, self._tally = writer, tally
-        self._thread, self._closing = ThreadPoolExecutor(1), Event()
+        self._writer = writer
+        self._tally = tally
+        self._thread = ThreadPoolExecutor(1)
+        self._closing = Event()
         self._ready: deque[Outcome] = deque()
         self._commits: deque[Future[None]] = deque()
 
@@ -125,41 +106,49 @@ class Committer:
             commit.result()
 
     def _commit(self) -> None:
-        writer, tally = self._writer, self._tally
         if not self._ready:
             return
         while self._ready:
-            outcome = self._ready.popleft()
-            tally.targets += outcome.targets
-            tally.without_pieces += outcome.without_pieces
-            tally.unknown_pieces += outcome.unknown_pieces
-            made_with = writer.space.made_with
-            precisions = {*made_with.get("precision", "").split("+"), outcome.precision or ""} - {""}
-            learnt = {"precision": "+".join(sorted(precisions)), "start_token": outcome.start_token}
-            writer.space = replace(writer.space, made_with=made_with | learnt)
-            writer.add(outcome.segment)
-        writer.commit()
+            self._take(self._ready.popleft())
+        self._writer.commit()
         self._closing.wait(SECONDS_BETWEEN_COMMITS)
+
+    def _take(self, outcome: Outcome) -> None:
+        self._tally.targets += outcome.targets
+        self._tally.without_pieces += outcome.without_pieces
+        self._tally.unknown_pieces += outcome.unknown_pieces
+        space = self._writer.space
+        earlier = space.made_with.precision.split("+") if space.made_with.precision else []
+        precisions = "+".join(sorted({*earlier, outcome.precision}))
+        made_with = replace(space.made_with, precision=precisions, start_token=outcome.start_token)
+        self._writer.space = replace(space, made_with=made_with)
+        self._writer.add(outcome.segment)
 
 
 class ThisProcess:
-    def __init__(self, recipe: Recipe, writer: SpaceWriter) -> None:
-        self._recipe, self._writer = recipe, writer
+    """Does what `cluster.Workers` does, without workers."""
+
+    def __init__(self, plan: Plan, recipe: Recipe, writer: SpaceWriter) -> None:
+        self._plan = plan
+        self._recipe = recipe
+        self._writer = writer
 
     def start(self) -> None:
         from .encoder import Encoder
 
-        self._encoder = Encoder(self._recipe, self._recipe.options.device)
+        self._encoder = Encoder(self._recipe, self._recipe.options.device, self._plan.sample)
 
     def close(self) -> None:
-        self.__dict__.pop("_encoder", None)
+        """Let go of the model, which a notebook's traceback would otherwise keep on the device."""
+        if hasattr(self, "_encoder"):
+            del self._encoder
 
-    def outcomes(self, next_job: NextJob, total: int, advance: Advance) -> Iterator[Outcome]:
+    def outcomes(self, advance: Advance) -> Iterator[Outcome]:
         encoder = self._encoder
         pace = Pace(FIRST_SIZE["gpu" if encoder.device.type == "cuda" else "cpu"])
 
         def prepared(size: int) -> tuple[Job, Windows] | None:
-            job = next_job(size)
+            job = self._plan.next_job(size)
             return (job, encoder.prepare(job.passage)) if job else None
 
         with ThreadPoolExecutor(1) as ahead:  # the next job is tokenized while this one runs

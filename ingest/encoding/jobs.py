@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from ...store.reporting import Advance
 from ...store.segments import Segment, SegmentWriter, token_keys, word_keys
 from .alignment import Passage
 from .batching import Windows
-from .recipe import Dtype
+from .narrowing import narrowed
 
 if TYPE_CHECKING:
     from .encoder import Encoder
 
 SENTENCE_COST = 10  # what a sentence costs besides its characters, in characters
+SAMPLE_SENTENCES = 128
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,15 @@ class TokenJob:
     def write(self, encoder: Encoder, windows: Windows, segment: SegmentWriter, advance: Advance) -> Segment:
         order = [np.empty(0, np.int64)]
         with ThreadPoolExecutor(1) as disk:
-            written = disk.submit(int)
+            writing = None  # one batch goes to the disk while the next is encoded
             for targets, layers in encoder.run(windows, encoder.recipe.options.dtype):
-                written.result()
-                written = disk.submit(segment.append, layers)
+                if writing:
+                    writing.result()
+                writing = disk.submit(segment.append, layers)
                 order.append(targets)
                 advance(self.size * len(targets) / len(self.token_ids))
-            written.result()
+            if writing:
+                writing.result()
         return segment.finish(token_keys(self.token_ids[np.concatenate(order)], self.token_ids[~windows.has_pieces]))
 
 
@@ -54,9 +57,9 @@ class TypeJob:
 
     def write(self, encoder: Encoder, windows: Windows, segment: SegmentWriter, advance: Advance) -> Segment:
         # A phrase is the mean of its words, and a word the mean of its contexts.
-        members = np.bincount(self.context, windows.has_pieces, len(self.word))
-        counts = np.bincount(self.word, members > 0, len(self.words)).astype(np.int64)
-        owner = self.word[self.context]
+        members = np.bincount(self.context, windows.has_pieces, len(self.word))  # of each context
+        counts = np.bincount(self.word, members > 0, len(self.words)).astype(np.int64)  # of each word
+        owner = self.word[self.context]  # of each target
         means = Means(owner, 1 / np.maximum(members[self.context] * counts[owner], 1), len(self.words))
         for targets, layers in encoder.run(windows, "float32"):
             means.add(targets, layers.items())
@@ -69,11 +72,29 @@ class TypeJob:
 Job = TokenJob | TypeJob
 
 
+class Plan(Protocol):
+    """The work of one ingest."""
+
+    size: int  # in characters
+    sample: tuple[str, ...]  # sentences from all over it, to check the model on
+
+    def next_job(self, size: int) -> Job | None:
+        """A job of about so many characters, or None when there is no more."""
+        ...
+
+
+def spread_sample(texts: Sequence[str]) -> tuple[str, ...]:
+    step = len(texts) // SAMPLE_SENTENCES + 1
+    return tuple(texts[::step])
+
+
 class Means:
     """Running weighted sums in each layer: vector `i` adds to row `owner[i]`, with `weight[i]`."""
 
     def __init__(self, owner: np.ndarray, weight: np.ndarray, rows: int) -> None:
-        self._owner, self._weight, self._rows = owner, weight.astype(np.float32), rows
+        self._owner = owner
+        self._weight = weight.astype(np.float32)
+        self._rows = rows
         self.layers: dict[int, np.ndarray] = {}
 
     def add(self, which: np.ndarray, layers: Iterable[tuple[int, np.ndarray]]) -> None:
@@ -85,12 +106,3 @@ class Means:
             if layer not in self.layers:
                 self.layers[layer] = np.zeros((self._rows, vectors.shape[1]), np.float32)
             self.layers[layer][rows] += shares @ vectors
-
-
-def narrowed(vectors: np.ndarray, dtype: Dtype) -> np.ndarray:
-    """Float32 vectors as float16, if that is asked for and keeps them."""
-    import torch
-
-    from .encoder import fits_half
-
-    return vectors.astype(np.float16) if dtype == "float16" and fits_half(torch.from_numpy(vectors)) else vectors

@@ -1,25 +1,26 @@
 """What to encode with, and how: all that a process needs to make a space's vectors."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from ...query.commands import folder_record
 from ...query.selections import parse_layers
 from ...store.catalog import Store, folder_of
 from ...store.chunks import checksum_of
 from ...store.errors import LexstoreError, check_choice, require
+from ...store.provenance import MadeWith, Settings, Space, SpaceKind
 from ...store.snapshot import Snapshot
-from ...store.vectors import Space, StoredSpace
-from .models.elmo_files import elmo_files, is_elmo
-from .models.hub import hub_errors, pinned_revision, shape_of
+from .models.network import Checkpoint
+from .narrowing import Dtype
 
 Pool = Literal["mean", "first", "last", "max"]
 Precision = Literal["auto", "float32", "float16", "bfloat16"]
-Dtype = Literal["float16", "float32"]
 
-MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".txt")
+# In stores of format 1, a local model's revision is the hash of every file with one of these endings.
+FORMAT_1_FILES = (".json", ".safetensors", ".bin", ".model", ".txt")
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Recipe:
-    """A model at one fixed revision. `source` is a name on the hub, or an absolute folder."""
-
-    source: str
-    name: str
-    revision: str
+    checkpoint: Checkpoint
+    name: str  # of the model, as the store records it
     depth: int
     dim: int
     layers: tuple[int, ...]
@@ -58,39 +56,70 @@ class Recipe:
         """Of all its layers, on disk."""
         return len(self.layers) * self.dim * (2 if self.options.dtype == "float16" else 4)
 
-    def space(self, store: Store, name: str, kind: Literal["token", "type"], **settings: Any) -> Space:
-        made_with = {library: version(library) for library in ("lexstore", "torch", "transformers")}
-        if Path(self.source).is_absolute():
-            made_with |= folder_record(self.source, folder_of(store))
-        settings = {"pool": self.options.pool, "bos": not self.options.no_bos, **settings}
-        return Space(name, kind, self.name, self.revision, self.layers, self.depth, settings, made_with)
+    def space(self, store: Store, name: str, kind: SpaceKind, settings: Settings) -> Space:
+        """`settings` are those of the command, to which the model's are added."""
+        made_with = MadeWith(
+            lexstore=version("lexstore"),
+            torch=version("torch"),
+            transformers=version("transformers"),
+            trust_remote_code=self.options.trust_remote_code or None,
+        )
+        if self.checkpoint.is_folder:
+            made_with = replace(made_with, **folder_record(self.checkpoint.source, folder_of(store)))
+        settings = replace(settings, pool=self.options.pool, bos=not self.options.no_bos)
+        return Space(name, kind, self.name, self.checkpoint.revision, self.layers, self.depth, settings, made_with)
 
 
-def recipe_for(model: str | Path, options: Options, extends: StoredSpace | None = None) -> Recipe:
-    """Find a model without loading it. To extend a space, a hub model stays at that space's revision."""
+def recipe_for(
+    model: str | Path, options: Options, extends: Space | None = None, others: Collection[Space] = ()
+) -> Recipe:
+    """Find a model without loading it. To extend a space, a hub model stays at that space's revision.
+
+    `others` are the store's spaces, with which a new one shares its revision if it has the same weights.
+    """
     require("transformers", "ingest")
     require("torch", "ingest")
-    folder, name = Path(model).expanduser(), str(model)
-    if folder.is_dir():
-        if options.revision:
-            raise LexstoreError(f"--revision is for models on the hub, and {model} is a folder.")
-        source, name, revision = str(folder.resolve()), folder.resolve().name, _fingerprint(folder)
-    elif extends and extends.space.model == name and "folder" not in extends.space.made_with and not options.revision:
-        source, revision = name, str(extends.space.revision)
-    else:
-        source, revision = name, pinned_revision(name, options.revision)
-    if extends and extends.space.revision == revision:  # the same weights under another name
-        name = extends.space.model
-    with hub_errors(model):
-        depth, dim = shape_of(source, revision, options.trust_remote_code)
-    return Recipe(source, name, revision, depth, dim, _layers(str(options.layers), depth, name), options)
+    from .models.hub import loading_errors, pinned_revision
+    from .models.kinds import kind_of
+
+    folder = Path(model).expanduser()
+    source = name = str(model)
+    with loading_errors(model):
+        if folder.exists() and folder.suffix == ".gguf":
+            raise LexstoreError(f"{model} is a GGUF file of quantised weights. Use the model that it was made from.")
+        if folder.is_dir():
+            folder = folder.resolve()
+            source, name = str(folder), folder.name
+            rivals = [extends] if extends else others
+            known = {space.revision for space in rivals if space.made_with.folder}
+            revision = _folder_revision(folder, {options.revision} if options.revision else known)
+            if options.revision not in (None, revision):
+                raise LexstoreError(f"the model in {model} has the revision {revision}, not {options.revision}.")
+        elif extends and extends.model == name and not extends.made_with.folder and not options.revision:
+            revision = extends.revision
+        else:
+            revision = pinned_revision(name, options.revision)
+        checkpoint = Checkpoint(source, revision, options.trust_remote_code)
+        shape = kind_of(source).shape(checkpoint)
+    if extends and extends.revision == revision:  # the same weights under another name
+        name = extends.model
+    return Recipe(checkpoint, name, shape.depth, shape.dim, _layers(str(options.layers), shape.depth, name), options)
 
 
-def existing(store: Store, space: str, *, replace: bool) -> StoredSpace | None:
+def recipe_in(store: Store, space: str, model: str | Path, options: Options, *, replace: bool) -> Recipe:
+    """The recipe for an ingest into `space`, which may exist already."""
+    snapshot = Snapshot.if_any(store)
+    others = [stored.space for stored in snapshot.all_spaces] if snapshot else []
+    return recipe_for(model, options, existing(store, space, replace=replace), others)
+
+
+def existing(store: Store, space: str, *, replace: bool) -> Space | None:
     """The space or draft whose revision an ingest should keep to."""
     if not (snapshot := Snapshot.if_any(store)):
         return None
-    return (None if replace else snapshot.find_space(space)) or snapshot.find_space(space, draft=True)
+    finished = None if replace else snapshot.find_space(space)
+    stored = finished or snapshot.find_space(space, draft=True)
+    return stored.space if stored else None
 
 
 def _layers(text: str, depth: int, model: str) -> tuple[int, ...]:
@@ -103,7 +132,17 @@ def _layers(text: str, depth: int, model: str) -> tuple[int, ...]:
     return tuple(layers)
 
 
-def _fingerprint(folder: Path) -> str:
-    """A local model's revision: a hash of its files, so that changed weights never extend an old space."""
-    files = elmo_files(folder) if is_elmo(folder) else sorted(p for p in folder.iterdir() if p.suffix in MODEL_FILES)
-    return checksum_of(*files)
+def _folder_revision(folder: Path, known: Collection[str | None]) -> str:
+    """A hash of a local model's files, so that changed weights never extend an old space.
+
+    A model that is `known` by its hash of format 1 keeps that.
+    """
+    from .models.kinds import kind_of
+
+    files = kind_of(str(folder)).files(folder)
+    revision = checksum_of(*files)
+    all_files = sorted(path for path in folder.iterdir() if path.suffix in FORMAT_1_FILES and path.is_file())
+    if not known or revision in known or all_files == files:
+        return revision
+    older = checksum_of(*all_files)
+    return older if older in known else revision

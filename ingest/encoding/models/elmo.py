@@ -4,19 +4,29 @@ The original carries its LSTMs' state from one batch to the next. Here every sen
 so its vectors depend on nothing else.
 """
 
-import json
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-import h5py
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_sequence
 
-from ....store.errors import LexstoreError
-from .elmo_files import elmo_files
+from ....store.errors import LexstoreError, listing, require
+from ..alignment import Passage, Pieces
+from ..batching import Batch, Limits
+from ..devices import send
+from .network import MOST_POSITIONS, Checkpoint, Network, Shape, Take
+
+if TYPE_CHECKING:
+    import h5py
+
+FILES = ("*options.json", "*weights.hdf5")
 
 # A word is spelled in UTF-8 bytes, and these marks follow the 256 byte values.
 SENTENCE_START, SENTENCE_END, WORD_START, WORD_END, PADDING = range(256, 261)
@@ -25,10 +35,67 @@ State = tuple[Tensor, Tensor]
 """A layer's last output (2, sentences, projection) and its memory (2, sentences, cells)."""
 
 
+class ElmoNetwork(Network):
+    """ELMo reads whole words, so each word is its own piece."""
+
+    @staticmethod
+    def recognises(source: str) -> bool:
+        return any(_matches(source, pattern) for pattern in FILES)
+
+    @staticmethod
+    def files(folder: Path) -> Sequence[Path]:
+        return elmo_files(folder)
+
+    @staticmethod
+    def shape(checkpoint: Checkpoint) -> Shape:
+        options_path, _ = elmo_files(checkpoint.source)
+        lstm = json.loads(options_path.read_bytes())["lstm"]
+        return Shape(lstm["n_layers"], 2 * lstm["projection_dim"])
+
+    def __init__(self, checkpoint: Checkpoint, *, bos: bool) -> None:
+        self.module = Elmo(checkpoint.source)
+        self.limits = Limits(room=MOST_POSITIONS)
+
+    def pieces(self, passage: Passage) -> Pieces:
+        bounds = np.searchsorted(passage.sentence, np.arange(len(passage.texts) + 1))
+        words = np.arange(len(passage.forms))
+        return Pieces(passage.forms.to_numpy(zero_copy_only=False), bounds, words, words)
+
+    def run(self, batch: Batch, layers: Sequence[int], take: Take) -> None:
+        sentences = [row[:length].tolist() for row, length in zip(batch.ids, batch.lengths, strict=True)]
+        states = self.module(sentences, layers[-1])
+        places = send(batch.rows, states[0].device), send(batch.columns, states[0].device)
+        for layer in layers:
+            take(layer, states[layer][places])
+
+
+def elmo_files(folder: str | Path) -> tuple[Path, Path]:
+    """The options and the weights of the one model in `folder`."""
+    found = []
+    for pattern in FILES:
+        paths = _matches(folder, pattern)
+        if len(paths) != 1:
+            raise LexstoreError(
+                f"ELMo needs one file named {pattern} in {folder}, which has "
+                f"{listing([path.name for path in paths]) or 'none'}. "
+                "Give each model a folder of its own, with its options and its weights."
+            )
+        found += paths
+    return found[0], found[1]
+
+
+def _matches(folder: str | Path, pattern: str) -> list[Path]:
+    # macOS leaves a hidden `._name` beside each file on other systems' disks.
+    return sorted(path for path in Path(folder).glob(pattern) if not path.name.startswith("."))
+
+
 class Elmo(nn.Module):
     """The model in `folder`. Layer 0 is the word's own embedding, twice; the others join both directions."""
 
     def __init__(self, folder: str | Path) -> None:
+        require("h5py", "hdf5")
+        import h5py
+
         super().__init__()
         options_path, weights_path = elmo_files(folder)
         try:
@@ -59,7 +126,8 @@ class Elmo(nn.Module):
         packed = pack_sequence(
             [torch.stack([run, run.flip(0)], dim=1) for run in runs if len(run)], enforce_sorted=False
         )
-        reading_order, sizes = packed.data.T.to(device), packed.batch_sizes.tolist()
+        reading_order = packed.data.T.to(device)
+        sizes = packed.batch_sizes.tolist()
         activations = [embedded[torch.tensor(words, device=device)[reading_order]]]
 
         # The boundary that opens a direction is the same in every sentence, so it is read once.
@@ -124,7 +192,8 @@ class BiLstm(nn.Module):
             raise ValueError("their sizes differ")
         bias.view(2, 4, -1)[:, 2] += 1  # TensorFlow adds this to the forget gate at run time.
         self.from_input, self.from_output = (nn.Parameter(half.contiguous()) for half in kernel.chunk(2, 1))
-        self.bias, self.projection = nn.Parameter(bias[:, None]), nn.Parameter(projection)
+        self.bias = nn.Parameter(bias[:, None])
+        self.projection = nn.Parameter(projection)
 
     def forward(self, inputs: Tensor, sizes: list[int], state: State | None = None) -> tuple[Tensor, State]:
         """Outputs shaped like `inputs`, (2, words, projection), and the state after the last step.
@@ -152,5 +221,6 @@ def _tensor(weights: h5py.File, name: str) -> Tensor:
 def _linear(weights: h5py.File, group: str, name: str) -> nn.Linear:
     matrix = _tensor(weights, f"{group}/W_{name}")
     layer = nn.Linear(len(matrix), matrix.shape[1], device="meta")
-    layer.weight, layer.bias = nn.Parameter(matrix.T), nn.Parameter(_tensor(weights, f"{group}/b_{name}"))
+    layer.weight = nn.Parameter(matrix.T)
+    layer.bias = nn.Parameter(_tensor(weights, f"{group}/b_{name}"))
     return layer

@@ -1,51 +1,54 @@
-"""What can be known of a model without loading its weights."""
+"""Finding a model's files, on the Hugging Face hub or in a folder, and saying why that failed."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError, HFValidationError
 
 from ....store.errors import LexstoreError
-from .elmo_files import elmo_files, is_elmo
+from .network import Checkpoint
+
+WHAT_A_MODEL_IS = "MODEL is a name on the Hugging Face hub, a model's folder, or a folder with ELMo's files."
+
+
+def cannot_load(model: object, cause: str, remedy: str = "") -> LexstoreError:
+    return LexstoreError(f"cannot load the model '{model}': {cause.rstrip('.')}. {remedy}".rstrip())
 
 
 @contextmanager
-def hub_errors(model: object) -> Iterator[None]:
+def loading_errors(model: object) -> Iterator[None]:
     """Report in one line that a model could not be found or loaded. The libraries raise many kinds."""
     try:
         yield
     except (LexstoreError, MemoryError):
         raise
     except Exception as error:
-        cause = re.sub(r"\s*\(Request ID.*?\)", "", str(error).strip().split("\n")[0])
-        remedy = "MODEL is a name on the Hugging Face hub, a model's folder, or a folder with ELMo's files."
         if "trust_remote_code" in str(error):
-            cause, remedy = "it needs code of its own", "If you trust that code, add --trust-remote-code."
-        raise LexstoreError(f"cannot load the model '{model}': {cause.rstrip('.')}. {remedy}") from error
+            remedy = "If you trust that code, add --trust-remote-code."
+            raise cannot_load(model, "it needs code of its own", remedy) from error
+        first_line = str(error).strip().split("\n")[0]
+        cause = re.sub(r"\s*\(Request ID.*?\)", "", first_line)
+        was_not_found = isinstance(error, OSError | HFValidationError)
+        raise cannot_load(model, cause, WHAT_A_MODEL_IS if was_not_found else "") from error
+
+
+def file_of(checkpoint: Checkpoint, name: str) -> Path | None:
+    """One of a model's files, fetched if need be, or None if it has no such file."""
+    if checkpoint.is_folder:
+        path = Path(checkpoint.source, name)
+        return path if path.is_file() else None
+    try:
+        return Path(hf_hub_download(checkpoint.source, name, revision=checkpoint.revision))
+    except EntryNotFoundError:
+        return None
 
 
 def pinned_revision(name: str, revision: str | None) -> str:
-    """The commit that a branch or tag of a hub model stands at."""
-    from huggingface_hub import hf_hub_download
-
-    with hub_errors(name):
-        return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
-
-
-def loading_options(source: str, revision: str, trust_remote_code: bool) -> dict[str, Any]:
-    """The arguments for `from_pretrained`."""
-    return {"trust_remote_code": trust_remote_code} | ({} if Path(source).is_absolute() else {"revision": revision})
-
-
-def shape_of(source: str, revision: str, trust_remote_code: bool) -> tuple[int, int]:
-    """A model's last layer, and the width of its vectors."""
-    if is_elmo(source):
-        lstm = json.loads(elmo_files(source)[0].read_bytes())["lstm"]
-        return lstm["n_layers"], 2 * lstm["projection_dim"]
-    from transformers import AutoConfig
-
-    config = AutoConfig.from_pretrained(source, **loading_options(source, revision, trust_remote_code))
-    config = getattr(config, "text_config", None) or config
-    return config.num_hidden_layers, config.hidden_size
+    """The commit that a branch or tag of a hub model stands at. The cache names a folder after it."""
+    for file in ("config.json", "modules.json", "adapter_config.json"):
+        if path := file_of(Checkpoint(name, revision), file):
+            return path.parent.name
+    raise cannot_load(name, "it has no config.json, or the hub cannot be reached", WHAT_A_MODEL_IS)

@@ -6,13 +6,10 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+import torch
 
-from lexstore.ingest.encoding.models.elmo_files import elmo_files, is_elmo
+from lexstore.ingest.encoding.models.elmo import SENTENCE_END, SENTENCE_START, Elmo, ElmoNetwork, elmo_files
 from lexstore.store.errors import LexstoreError
-
-torch = pytest.importorskip("torch")
-
-from lexstore.ingest.encoding.models.elmo import SENTENCE_END, SENTENCE_START, Elmo  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -94,9 +91,9 @@ def test_stopping_early_and_another_dtype_give_the_same_layers(elmo, published):
 def test_only_a_folder_with_its_files_is_elmo(tmp_path):
     (tmp_path / "config.json").touch()
     (tmp_path / "._a_options.json").touch()
-    assert not is_elmo(tmp_path) and not is_elmo("google-bert/bert-base-uncased")
+    assert not ElmoNetwork.recognises(tmp_path) and not ElmoNetwork.recognises("google-bert/bert-base-uncased")
     (tmp_path / "a_options.json").touch()
-    assert is_elmo(tmp_path)
+    assert ElmoNetwork.recognises(tmp_path)
     with pytest.raises(LexstoreError, match=r"weights.hdf5 .* has none"):
         elmo_files(tmp_path)
     (tmp_path / "b_options.json").touch()

@@ -60,3 +60,31 @@ def test_a_map_of_types_applies_to_tokens_of_the_same_model_alone(db, text, tiny
     for space, cause in (("bert@1", "layer 3"), ("pooled", "pool mean"), ("static", "model bert")):
         with pytest.raises(LexstoreError, match=f"fitted on {cause}"):
             decode(db, fitted, space, "nouns")
+
+
+LEMMAS = "SELECT lower(form) AS word, token_id FROM tokens"
+
+
+@pytest.mark.parametrize(
+    ("options", "dtype"), [({"layers": "1..2"}, "float32"), ({"layers": "1,2", "dtype": "float16"}, "float16")]
+)
+def test_averaging_keeps_the_layers_and_the_dtype_that_are_asked_for(db, options, dtype):
+    ingest_types(db, "types", from_space="bert", rows=LEMMAS, pool="mean", **options)
+    assert db.sql("SELECT layers, dtype FROM spaces WHERE name = 'types'").fetchall() == [([1, 2], dtype)]
+    expected = db.vectors("bert@2", "FROM tokens WHERE form = 'seal'").mean(0)
+    np.testing.assert_allclose(db.vectors("types", ["seal"])[0], expected, **CLOSE)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"pool": "first"}, "pooled already"),
+        ({"from_space": "bert@1", "layers": 2}, "not in both"),
+        ({"from_space": "bert+bert"}, "one token space|two spaces"),
+        ({"from_space": "static"}, "one token space"),
+        ({"device": "cpu", "contexts": 5}, "no use for --contexts, --device"),
+    ],
+)
+def test_averaging_refuses_what_it_cannot_do(db, options, message):
+    with pytest.raises(LexstoreError, match=message):
+        ingest_types(db, "types", rows=LEMMAS, **{"from_space": "bert"} | options)

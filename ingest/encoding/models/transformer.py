@@ -1,0 +1,220 @@
+"""Any Hugging Face model that reads text: an encoder, a decoder, an encoder-decoder's encoder, CLIP's text side."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from ....store.errors import LexstoreError
+from ....store.indexes import ranges
+from ..alignment import Passage, Pieces
+from ..batching import NO_LIMIT, Batch, Limits
+from ..devices import send
+from .huggingface.checkpoint import load_config, load_text_module, subfolder_of, text_config
+from .huggingface.packing import can_pack, packed_attention
+from .huggingface.vocabulary import Vocabulary
+from .network import MOST_POSITIONS, Checkpoint, Network, Shape, Take
+
+# A model's folder may also hold results, logs and a trainer's state, which are no part of it.
+MODEL_FILES = (
+    *("*.safetensors", "pytorch_model*.bin", "*.index.json"),
+    *("config.json", "generation_config.json", "preprocessor_config.json", "processor_config.json"),
+    *("modules.json", "config_sentence_transformers.json", "sentence_bert_config.json"),
+    *("tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "*vocab*.json", "*vocab*.txt"),
+    *("merges.txt", "dict.txt", "bpe.codes", "*.model", "*.spm"),
+)
+LONGEST_PACKED = 128  # pieces in a row; longer rows are few, and lose little to padding
+
+
+class _EnoughError(Exception):
+    """Ends a forward pass at the deepest layer that is wanted."""
+
+
+class TransformerNetwork(Network):
+    """No flag in a model's config says reliably whether it is causal, whether padding or packing leaves it
+    unchanged, or where its layers are. `inspect` and `try_packing` find each out by trying.
+    """
+
+    @staticmethod
+    def recognises(source: str) -> bool:
+        return True
+
+    @staticmethod
+    def files(folder: Path) -> Sequence[Path]:
+        folder /= subfolder_of(Checkpoint(str(folder)))
+        return sorted(path for path in folder.iterdir() if any(map(path.match, MODEL_FILES)))
+
+    @staticmethod
+    def shape(checkpoint: Checkpoint) -> Shape:
+        config = text_config(load_config(checkpoint))
+        return Shape(config.num_hidden_layers, config.hidden_size)
+
+    def __init__(self, checkpoint: Checkpoint, *, bos: bool) -> None:
+        config = load_config(checkpoint)
+        self.module = load_text_module(checkpoint, config)
+        self._config = text_config(config)
+        self._source = checkpoint.source
+        self._wants_bos = bos
+        self._vocabulary = Vocabulary(checkpoint, self._config)
+        self._blocks: nn.ModuleList | None = None
+        self._surround(self._vocabulary.prefix, self._vocabulary.suffix)
+
+    def _surround(self, prefix: list[int], suffix: list[int]) -> None:
+        """Put these special tokens around every row, and set the limits to suit."""
+        self._prefix, self._suffix = prefix, suffix
+        self.start_token = self._vocabulary.name_of(prefix[0]) if prefix else None
+        added = len(prefix) + len(suffix)
+        positions = min(_positions(self.module, self._config), self._vocabulary.longest_input)
+        self.limits = Limits(int(positions) - added, added, alone_above=_rescaled_above(self._config) - added)
+
+    def pieces(self, passage: Passage) -> Pieces:
+        return self._vocabulary.pieces(passage)
+
+    def inspect(self) -> None:
+        layers = range(self._config.num_hidden_layers + 1)
+        length = min(12, self.limits.room, self.limits.alone_above)
+        half = length // 2
+        row, other = np.split(self._vocabulary.random_pieces(2 * length), 2)
+        other[:half] = row[:half]
+        rows = [row, other, row[:half]]
+        reference = self._states(rows, layers)
+
+        whole, changed, padded = reference[-1].split(length)
+        can_pad = _close(padded, self._states([row[:half]], layers)[-1])
+        causal = _close(whole[:half], changed[:half], 1e-5) and not _close(whole, changed, 1e-5)
+
+        # Hooks on the blocks let a pass stop early, if they see the states that the model itself reports.
+        stacks = (m for m in self.module.modules() if isinstance(m, nn.ModuleList) and len(m) == layers[-1])
+        self._blocks = next(stacks, None)
+        hooked = []
+        with suppress(KeyError, LexstoreError):
+            hooked = self._states(rows, layers)
+        if len(hooked) != len(reference) or not all(map(_close, hooked, reference)):
+            self._blocks = None
+
+        if causal:  # what follows a word cannot change it, so there is no suffix
+            start = self._prefix or self._vocabulary.bos
+            self._surround(start if self._wants_bos else [], [])
+        self.limits = replace(self.limits, causal=causal, can_pad=can_pad)
+
+    def try_packing(self, pieces: int, layers: Sequence[int]) -> None:
+        padded = self.limits
+        agrees = False
+        with suppress(Exception):  # a model that cannot take such a batch may fail in any way
+            window = getattr(self._config, "sliding_window", None) or NO_LIMIT
+            longest = min(LONGEST_PACKED, padded.room, padded.alone_above, window - padded.added)
+            self.limits = replace(padded, packs_up_to=longest)
+            agrees = can_pack(self.module) and self._packing_agrees(pieces, layers[-1])
+        if not agrees:
+            self.limits = padded
+
+    def _packing_agrees(self, pieces: int, layer: int) -> bool:
+        """Whether the end of a full batch, with the longest rows that will be packed, equals those rows run alone."""
+        longest = self.limits.packs_up_to
+        count = max(1, pieces // (longest + self.limits.added))
+        rows = np.split(self._vocabulary.random_pieces(count * longest), count)
+        rows.append(rows[0][: longest // 8 + 1])
+        packed = self._states(rows, [layer])[0].split(longest)
+        return all(_close(packed[i], self._states([rows[i]], [layer])[0], 1e-4) for i in (-2, -1))
+
+    def _states(self, rows: list[np.ndarray], layers: Sequence[int]) -> list[Tensor]:
+        """For each layer, the (pieces, dim) states of all rows, joined."""
+        found: list[Tensor] = []
+        self.run(Batch.of(rows), layers, lambda _, states: found.append(states))
+        return found
+
+    def run(self, batch: Batch, layers: Sequence[int], take: Take) -> None:
+        lengths = batch.lengths + self.limits.added
+        ids = self._with_special_tokens(batch)
+        is_real = np.arange(ids.shape[1]) < lengths[:, None]
+        columns = batch.columns + len(self._prefix)
+        needs_no_padding = is_real.all()
+        if needs_no_padding or batch.lengths.max() > self.limits.packs_up_to:
+            inputs = {"input_ids": ids}
+            if not (self.limits.causal or needs_no_padding):
+                inputs["attention_mask"] = is_real.astype(np.int64)
+            self._forward(inputs, batch.rows, columns, layers, take)
+        else:
+            positions = ranges(np.full(len(lengths), _first_position(self.module)), lengths)
+            inputs = {"input_ids": ids[is_real][None], "position_ids": positions[None]}
+            row_starts = np.cumsum(lengths) - lengths
+            with packed_attention(self.module, lengths):
+                self._forward(inputs, np.zeros_like(columns), row_starts[batch.rows] + columns, layers, take)
+
+    def _with_special_tokens(self, batch: Batch) -> np.ndarray:
+        """(rows, longest). Rows are padded on the right, where no model counts positions from."""
+        lead = len(self._prefix)
+        ids = np.pad(batch.ids, ((0, 0), (lead, len(self._suffix))), "edge")
+        ids[:, :lead] = self._prefix
+        for i, token in enumerate(self._suffix):
+            ids[np.arange(len(ids)), lead + batch.lengths + i] = token
+        return ids
+
+    def _forward(
+        self, inputs: dict[str, np.ndarray], rows: np.ndarray, columns: np.ndarray, layers: Sequence[int], take: Take
+    ) -> None:
+        """Run the model, and hand over the states at `rows` and `columns` of its input."""
+        device = next(self.module.parameters()).device
+        tensors = {name: send(array, device) for name, array in inputs.items()}
+        places = send(rows, device), send(columns, device)
+        height, width = inputs["input_ids"].shape
+
+        def pick(layer: int, states: Tensor) -> None:
+            if states.ndim != 3 or len(states) != height or states.shape[1] < width:
+                raise self._gives_no_states()
+            take(layer, states[places])
+
+        if self._blocks is not None:
+            self._run_hooked(self._blocks, tensors, layers, pick)
+            return
+        states = self.module(**tensors, output_hidden_states=True).hidden_states
+        if len(states) <= layers[-1]:
+            raise self._gives_no_states()
+        for layer in layers:
+            pick(layer, states[layer])
+
+    def _run_hooked(self, blocks: nn.ModuleList, inputs: dict[str, Tensor], layers: Sequence[int], pick: Take) -> None:
+        """A middle layer is what goes into the next block, so it never gets the model's final norm."""
+
+        def hook_for(layer: int) -> Callable[..., None]:
+            def hook(_: nn.Module, args: tuple[Tensor, ...], kwargs: dict[str, Tensor]) -> None:
+                pick(layer, args[0] if args else kwargs["hidden_states"])
+                if layer == layers[-1]:
+                    raise _EnoughError
+
+            return hook
+
+        with ExitStack() as hooks, suppress(_EnoughError):
+            for layer in layers:
+                if layer < len(blocks):
+                    hooks.enter_context(blocks[layer].register_forward_pre_hook(hook_for(layer), with_kwargs=True))
+            pick(len(blocks), self.module(**inputs).last_hidden_state)
+
+    def _gives_no_states(self) -> LexstoreError:
+        return LexstoreError(f"the model '{self._source}' does not give a vector per piece in each layer.")
+
+
+def _close(a: Tensor, b: Tensor, tolerance: float = 1e-3) -> bool:
+    return a.shape == b.shape and bool((a - b).norm() <= tolerance * b.norm())
+
+
+def _first_position(module: nn.Module) -> int:
+    """RoBERTa's positions start after its padding index."""
+    table = getattr(getattr(module, "embeddings", None), "position_embeddings", None)
+    return table.padding_idx + 1 if isinstance(table, nn.Embedding) and table.padding_idx is not None else 0
+
+
+def _positions(module: nn.Module, config: Any) -> int:
+    """The longest input, with its special tokens."""
+    stated = getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", 0)
+    return min(stated - _first_position(module), MOST_POSITIONS) if stated > 0 else MOST_POSITIONS
+
+
+def _rescaled_above(config: Any) -> int:
+    """The length of input past which LongRoPE (Phi-3) changes its frequencies, for all rows of a batch at once."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    return rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else NO_LIMIT
