@@ -52,6 +52,7 @@ def tokens(store: Path | None, **arguments: Any) -> Any:
 @click.option("--words", metavar="ROWS", help="The words or phrases to encode.")
 @contexts_option
 @seed_option
+@encoding_option
 @click.option("--from", "from_space", metavar="TOKEN_SPACE", help="Average stored vectors, with no model.")
 @click.option("--rows", metavar="ROWS", help="For --from: rows with word and token_id.")
 @click.option("--pool", type=POOLS, help="How pieces make a word; by default their mean.")

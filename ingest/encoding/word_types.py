@@ -1,5 +1,6 @@
 """`ingest types`: a vector for each word, as the mean over its contexts."""
 
+import codecs
 from pathlib import Path
 from unicodedata import normalize
 
@@ -13,16 +14,15 @@ from ...query.results import Result
 from ...store.actions import recorded
 from ...store.catalog import Store
 from ...store.errors import LexstoreError, listing
-from ...store.provenance import Settings
+from ...store.provenance import Settings, Space
 from ...store.reporting import log
 from ...store.spaces import growing, space_to_grow
 from ...store.vectors import StoredSpace
 from ..contexts import Draw, draw_contexts
-from ..readers.files import byte_blocks
-from ..readers.running_text import Files, paths_of
+from ..readers.files import Files, byte_blocks, paths_of
 from .averages import average_tokens
 from .narrowing import Dtype
-from .recipe import Options, Pool, Precision, recipe_in
+from .recipe import Options, Pool, Precision, existing, recipe_in
 from .runs import announce, planned, run_jobs
 from .type_plan import TypePlan
 
@@ -39,6 +39,7 @@ def ingest_types(
     words: Rows = None,
     contexts: int = CONTEXTS,
     seed: int = 0,
+    encoding: str | None = None,
     from_space: str | None = None,
     rows: Rows = None,
     layers: str | int = "all",
@@ -68,6 +69,7 @@ def ingest_types(
         is_given = {
             "--contexts": contexts != CONTEXTS,
             "--seed": seed != 0,
+            "--encoding": encoding is not None,
             "--revision": revision is not None,
             "--no-bos": no_bos,
             "--device": device != "auto",
@@ -85,14 +87,15 @@ def ingest_types(
 
     asked = words_in(store, words)
     recipe = recipe_in(store, space, model, options, replace=replace)
-    drawing = Settings(contexts=contexts, seed=seed, text=_fingerprint(paths))
+    recorded_encoding = _recorded_encoding(encoding, existing(store, space, replace=replace))
+    drawing = Settings(contexts=contexts, seed=seed, text=_fingerprint(paths), encoding=recorded_encoding)
     wanted = recipe.space(store, space, "type", drawing)
 
     def plan_for(base: StoredSpace | None) -> tuple[TypePlan, dict[str, int]]:
         """The words to encode, and the counts of those that are left out."""
         sound, damaged = _held(base)
         lacking = [word for word in dict.fromkeys([*asked, *damaged]) if word not in sound]
-        draw = draw_contexts(paths, lacking, contexts, seed) if lacking else None
+        draw = draw_contexts(paths, lacking, contexts, seed, encoding=encoding) if lacking else None
         left_out = {"reused": len(sound.intersection(asked)), "without_contexts": len(report_absent(lacking, draw))}
         return TypePlan(lacking, draw, recipe), left_out
 
@@ -134,6 +137,17 @@ def _held(base: StoredSpace | None) -> tuple[set[str], list[str]]:
         return set(), []
     held = base.sound_keys().to_pylist()
     return {key["word"] for key in held if key["sound"]}, [key["word"] for key in held if not key["sound"]]
+
+
+def _recorded_encoding(encoding: str | None, extends: Space | None) -> str | None:
+    """The encoding's usual name. A space that names none takes any, since format 1 guessed it and kept no record."""
+    if encoding is None or (extends and extends.settings.encoding is None):
+        return None
+    try:
+        name = codecs.lookup(encoding).name
+    except LookupError:
+        return encoding  # which the reader refuses
+    return None if name == "utf-8" else name
 
 
 def _fingerprint(paths: list[Path]) -> str:

@@ -88,3 +88,13 @@ def test_averaging_keeps_the_layers_and_the_dtype_that_are_asked_for(db, options
 def test_averaging_refuses_what_it_cannot_do(db, options, message):
     with pytest.raises(LexstoreError, match=message):
         ingest_types(db, "types", rows=LEMMAS, **{"from_space": "bert"} | options)
+
+
+def test_text_in_another_encoding_is_read_as_told_and_only_so_extended(db, tiny_bert, tmp_path):
+    (tmp_path / "old.txt").write_text("The café was shut. A seal swam by.", "cp1252")
+    with pytest.raises(LexstoreError, match="--encoding"):
+        ingest_types(db, "types", "old.txt", model=tiny_bert, words=["café"])
+    for word, encoding in (("café", "cp1252"), ("seal", "Windows-1252")):
+        assert ingest_types(db, "types", "old.txt", model=tiny_bert, words=[word], encoding=encoding)["encoded"] == [1]
+    with pytest.raises(LexstoreError, match="encoding cp1252, not cp1251"):
+        ingest_types(db, "types", "old.txt", model=tiny_bert, words=["shut"], encoding="cp1251")
