@@ -12,6 +12,9 @@ contexts_option = click.option("--contexts", type=int, metavar="N", help="Senten
 encoding_option = click.option(
     "--encoding", metavar="E", help="The encoding of text that is not UTF-8, such as cp1252."
 )
+columns_option = click.option(
+    "--columns", metavar="A,B", help="For a word on each line, such as form,xpos,ner; `text` for plain text."
+)
 POOLS = choice("mean", "first", "last", "max")
 DTYPES = choice("float16", "float32")
 model_options = options(
@@ -53,6 +56,7 @@ def tokens(store: Path | None, **arguments: Any) -> Any:
 @contexts_option
 @seed_option
 @encoding_option
+@columns_option
 @click.option("--from", "from_space", metavar="TOKEN_SPACE", help="Average stored vectors, with no model.")
 @click.option("--rows", metavar="ROWS", help="For --from: rows with word and token_id.")
 @click.option("--pool", type=POOLS, help="How pieces make a word; by default their mean.")

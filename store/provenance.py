@@ -65,6 +65,7 @@ class Settings(_Record):
     contexts: int | None = None
     text: str | None = None  # a fingerprint of the files
     encoding: str | None = None  # of the files, unless it is UTF-8
+    columns: str | None = None  # of the files, if they were named
     seed: int | None = None  # of the draw, or of training
     # Averaged from a token space
     from_: str | None = None

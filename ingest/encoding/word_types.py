@@ -1,6 +1,9 @@
 """`ingest types`: a vector for each word, as the mean over its contexts."""
 
 import codecs
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace as changed
 from pathlib import Path
 from unicodedata import normalize
 
@@ -40,6 +43,7 @@ def ingest_types(
     contexts: int = CONTEXTS,
     seed: int = 0,
     encoding: str | None = None,
+    columns: Sequence[str] | str | None = None,
     from_space: str | None = None,
     rows: Rows = None,
     layers: str | int = "all",
@@ -58,6 +62,7 @@ def ingest_types(
 
     With `model`, it draws up to `contexts` sentences from `files` for each of `words`, and averages as it
     encodes. Calling it again adds the words that the space lacks. By default `pool` is mean and `dtype` float16.
+    `encoding` and `columns` are those of `ingest_corpus`.
 
     With `from_space`, it averages that space's `layers` over `rows`, which have `word` and `token_id`.
     By default `dtype` is then float32.
@@ -70,6 +75,7 @@ def ingest_types(
             "--contexts": contexts != CONTEXTS,
             "--seed": seed != 0,
             "--encoding": encoding is not None,
+            "--columns": columns is not None,
             "--revision": revision is not None,
             "--no-bos": no_bos,
             "--device": device != "auto",
@@ -87,15 +93,15 @@ def ingest_types(
 
     asked = words_in(store, words)
     recipe = recipe_in(store, space, model, options, replace=replace)
-    recorded_encoding = _recorded_encoding(encoding, existing(store, space, replace=replace))
-    drawing = Settings(contexts=contexts, seed=seed, text=_fingerprint(paths), encoding=recorded_encoding)
+    drawing = Settings(contexts=contexts, seed=seed, text=_fingerprint(paths))
+    drawing = _with_reading(drawing, encoding, columns, existing(store, space, replace=replace))
     wanted = recipe.space(store, space, "type", drawing)
 
     def plan_for(base: StoredSpace | None) -> tuple[TypePlan, dict[str, int]]:
         """The words to encode, and the counts of those that are left out."""
         sound, damaged = _held(base)
         lacking = [word for word in dict.fromkeys([*asked, *damaged]) if word not in sound]
-        draw = draw_contexts(paths, lacking, contexts, seed, encoding=encoding) if lacking else None
+        draw = draw_contexts(paths, lacking, contexts, seed, encoding=encoding, columns=columns) if lacking else None
         left_out = {"reused": len(sound.intersection(asked)), "without_contexts": len(report_absent(lacking, draw))}
         return TypePlan(lacking, draw, recipe), left_out
 
@@ -139,15 +145,17 @@ def _held(base: StoredSpace | None) -> tuple[set[str], list[str]]:
     return {key["word"] for key in held if key["sound"]}, [key["word"] for key in held if not key["sound"]]
 
 
-def _recorded_encoding(encoding: str | None, extends: Space | None) -> str | None:
-    """The encoding's usual name. A space that names none takes any, since format 1 guessed it and kept no record."""
-    if encoding is None or (extends and extends.settings.encoding is None):
-        return None
-    try:
-        name = codecs.lookup(encoding).name
-    except LookupError:
-        return encoding  # which the reader refuses
-    return None if name == "utf-8" else name
+def _with_reading(
+    settings: Settings, encoding: str | None, columns: Sequence[str] | str | None, extends: Space | None
+) -> Settings:
+    """Add how the files are read. A space with no record of that takes any way, since format 1 kept none."""
+    if encoding and not (extends and extends.settings.encoding is None):
+        with suppress(LookupError):  # the reader refuses an unknown name
+            name = codecs.lookup(encoding).name
+            settings = changed(settings, encoding=None if name == "utf-8" else name)
+    if columns and not (extends and extends.settings.columns is None):
+        settings = changed(settings, columns=columns if isinstance(columns, str) else ",".join(columns))
+    return settings
 
 
 def _fingerprint(paths: list[Path]) -> str:

@@ -136,6 +136,12 @@ def test_a_model_of_images_is_refused(tmp_path):
         encode(tmp_path, TEXT)
 
 
+def test_a_model_of_speech_is_refused(tiny_model):
+    sizes = {"encoder_ffn_dim": 8, "decoder_ffn_dim": 8, "decoder_layers": 1, "decoder_attention_heads": 2}
+    with pytest.raises(LexstoreError, match="'whisper' does not read text"):
+        encode(tiny_model("whisper", **sizes), TEXT)
+
+
 def test_sentence_transformers_subfolder_is_found_and_hashed(tiny_bert, tiny_model, tmp_path, db):
     outer = tmp_path / "outer"
     shutil.copytree(tiny_bert, outer / "0_Transformer")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lexstore.analysis import decode, fit_map
-from lexstore.ingest import ingest_corpus, ingest_tokens, ingest_types
+from lexstore.ingest import encode, ingest_corpus, ingest_tokens, ingest_types
 from lexstore.query import get
 from lexstore.store import LexstoreError
 
@@ -98,3 +98,11 @@ def test_text_in_another_encoding_is_read_as_told_and_only_so_extended(db, tiny_
         assert ingest_types(db, "types", "old.txt", model=tiny_bert, words=[word], encoding=encoding)["encoded"] == [1]
     with pytest.raises(LexstoreError, match="encoding cp1252, not cp1251"):
         ingest_types(db, "types", "old.txt", model=tiny_bert, words=["shut"], encoding="cp1251")
+
+
+def test_text_with_a_word_on_each_line_is_read_by_its_columns(db, tiny_bert, tmp_path):
+    (tmp_path / "tagged.txt").write_text("DT The\nNN seal\nVBD swam\n\n")
+    ingest_types(db, "types", "tagged.txt", model=tiny_bert, words=["seal"], columns="xpos,form")
+    np.testing.assert_allclose(
+        db.vectors("types", ["seal"])[0], encode(tiny_bert, "The seal swam").array[-1, 1], **CLOSE
+    )

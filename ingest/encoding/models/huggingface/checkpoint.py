@@ -1,6 +1,5 @@
 """Loading the part of a checkpoint that reads text, or refusing the checkpoint by its cause."""
 
-import inspect
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -86,7 +85,7 @@ def load_text_module(checkpoint: Checkpoint, config: Any) -> nn.Module:
             checkpoint.source, dtype=torch.float32, output_loading_info=True, **loading_options(checkpoint)
         )
     module: Any = _text_module(model)
-    if "input_ids" not in inspect.signature(module.forward).parameters:
+    if getattr(module, "main_input_name", "input_ids") != "input_ids":
         raise _reads_no_text(checkpoint.source, config)
 
     used = {id(weight) for weight in module.state_dict(keep_vars=True).values()}
