@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 import torch
 import transformers
+from huggingface_hub import hf_hub_download
 
 from lexstore.ingest import ingest_corpus, ingest_dataset, ingest_tokens, rm
 from lexstore.query import Connection, connect
@@ -90,6 +91,22 @@ def bench_memory(scratch: Path) -> Iterator[Figure]:
     yield Figure(work, f"{whole / 1e6:.0f} MB", f"a tenth of EWT: {tenth / 1e6:.0f} MB", tenth / whole, 1 / 1.2)
 
 
+def bench_weights(scratch: Path) -> Iterator[Figure]:
+    """What a bfloat16 checkpoint adds to the peak memory of a tiny model of its family."""
+    name, tiny = "HuggingFaceTB/SmolLM2-135M-Instruct", scratch / "tiny"
+    config = transformers.AutoConfig.from_pretrained(name, hidden_size=18, head_dim=2, intermediate_size=8)
+    transformers.AutoModel.from_config(config).save_pretrained(tiny)
+    transformers.AutoTokenizer.from_pretrained(name).save_pretrained(tiny)
+    command = [LEXSTORE, "-s", held_out_part(scratch).folder, "ingest", "tokens", "s", "--replace", "--device", "cpu"]
+    command += ["--precision", "bfloat16", "--layers=-1", "--rows", "FROM tokens WHERE sentence_id <= 100"]
+    base, whole = (process(*command, "--model", model).peak_bytes for model in (tiny, name))
+    file = Path(hf_hub_download(name, "model.safetensors")).stat().st_size
+    work = "Peak memory above a tiny model's, SmolLM2-135M in bfloat16"
+    yield Figure(
+        work, f"{(whole - base) / 1e6:.0f} MB", f"its file: {file / 1e6:.0f} MB", file / (whole - base), 1 / 1.4
+    )
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     before = dict(os.environ)
@@ -158,6 +175,6 @@ def bench_gpu(scratch: Path) -> Iterator[Figure]:
     assert_alike(db.vectors("last", "tokens", missing="nan"), looped(scratch / "loop.h5"), 0.999)
     yield race(f"Encode EWT, BERT-large's shape, last layer, {card}", last["seconds"], "batch-of-32 loop", theirs, 20)
     rate = last["encoded"] / last["seconds"]
-    yield Figure("The same, as a rate", f"{rate:,.0f} words/s", "200,000 words/s", rate / 200_000, 1)
+    yield Figure("The same, as a rate", f"{rate:,.0f} words/s", "300,000 words/s", rate / 300_000, 1)
     [seconds] = ingest_tokens(db, "every", model=model, corpus="ewt")["seconds"]
     yield rate_figure("The same, all 25 layers", rm(db, "every")["bytes"][0] / seconds, synced_rate(scratch))

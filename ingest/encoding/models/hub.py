@@ -51,4 +51,6 @@ def pinned_revision(name: str, revision: str | None) -> str:
     for file in ("config.json", "modules.json", "adapter_config.json"):
         if path := file_of(Checkpoint(name, revision), file):
             return path.parent.name
-    raise cannot_load(name, "it has no config.json, or the hub cannot be reached", WHAT_A_MODEL_IS)
+    raise cannot_load(
+        name, "the hub has no such model or revision with a config.json, or is out of reach", WHAT_A_MODEL_IS
+    )
