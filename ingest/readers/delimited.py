@@ -21,6 +21,8 @@ from .table_file import TableFile
 
 SEPARATORS = "\t;,|"  # in a tie, the earlier wins
 NO_SEPARATOR = "\x1f"
+HEAD_BYTES = 1 << 16
+QUOTED_HEADER = re.compile(rb'\A"|\n"[^"\n]*"[\t;,|] ?"[^"\n]*"')  # at the top, or below a title
 QUOTED_NAMES_BETWEEN_SPACES = re.compile(rb'"[^"\n]*"(?: "[^"\n]*")++\n')  # as R's write.table has them
 
 # Kinds of cell, as patterns in which S stands for the separator.
@@ -64,18 +66,27 @@ class _Text:
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ).columns
 
-    def misfit(self, quoted: str) -> int | None:
-        """The line of the first cell that is neither unquoted nor quoted in this way."""
-        cells = rf"^(?:(?:{quoted}|{UNQUOTED})[S\n])*".replace("S", rf"\x{{{ord(self.separator):x}}}")
-        rest = pc.replace_substring_regex(pa.scalar(self.data, pa.large_binary()), cells, "", max_replacements=1)
-        return self.data.count(b"\n", 0, -len(rest.as_py())) + 1 if rest.as_py() else None
+    def has_only(self, quoted: str) -> bool:
+        """Whether every cell is either unquoted or quoted in this way."""
+        return pc.match_substring_regex(self._whole(), self._cells(quoted) + "$").as_py()
+
+    def first_other(self, quoted: str) -> int:
+        """The line of the first cell that is not."""
+        rest = pc.replace_substring_regex(self._whole(), self._cells(quoted), "", max_replacements=1).as_py()
+        return self.data.count(b"\n", 0, -len(rest)) + 1
+
+    def _whole(self) -> pa.Scalar:
+        return pa.scalar(self.data, pa.large_binary())
+
+    def _cells(self, quoted: str) -> str:
+        return rf"^(?:(?:{quoted}|{UNQUOTED})[S\n])*".replace("S", rf"\x{{{ord(self.separator):x}}}")
 
 
 def read_delimited(data: bytes, file: TableFile) -> pa.Table:
     """The table in `data`, which is UTF-8 with `\\n` after every line."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))
     text = _Text(data, file, file.separator or _separator(data, file), file.quoting is not False and b'"' in data)
-    needs_care = text.quoting and text.misfit(TIGHTLY_QUOTED)
+    needs_care = text.quoting and not text.has_only(TIGHTLY_QUOTED)
     if needs_care:
         text = _with_quoting(text)
     header = find_header(text.head(), text.file, is_quoted=data.startswith(b'"'))
@@ -112,12 +123,12 @@ def _separator(data: bytes, file: TableFile) -> str:
 
 def _with_quoting(text: _Text) -> _Text:
     """Decide whether quote marks that do not simply enclose cells are text, as tools that never quote leave them."""
-    if not text.misfit(QUOTED_ON_ONE_LINE):
+    if text.has_only(QUOTED_ON_ONE_LINE):
         return text
     literal = replace(text, quoting=False)
     unskipped = replace(literal, file=replace(text.file, skip_rows=frozenset()))  # the two ways number rows apart
-    unpaired = text.misfit(QUOTED)
-    has_quoted_names = text.data.startswith(b'"') and not text.file.columns
+    unpaired = not text.has_only(QUOTED)
+    has_quoted_names = not text.file.columns and QUOTED_HEADER.search(text.data[:HEAD_BYTES])
     may_be_literal = not text.file.quoting and not has_quoted_names and _is_even(literal if unpaired else unskipped)
     if not unpaired and not may_be_literal:
         return replace(text, file=replace(text.file, unit="row"))
@@ -126,15 +137,14 @@ def _with_quoting(text: _Text) -> _Text:
         return literal
     if not unpaired:
         cause = "a quote mark may open a cell of several lines, or be text. Give --quoting or --no-quoting."
-        raise text.file.error(text.misfit(QUOTED_ON_ONE_LINE) or 1, cause)
+        raise text.file.error(text.first_other(QUOTED_ON_ONE_LINE), cause)
     if has_quoted_names and b'\\"' in text.data:  # R's write.table puts a backslash before a quote mark
         return _with_quoting(replace(text, data=text.data.replace(b'\\"', b'""')))
     remedy = 'Enclose the cell in " and write each " inside it as "". If no cell is quoted, give --no-quoting.'
-    raise text.file.error(unpaired, f"the quote marks of a cell do not pair. {remedy}")
+    raise text.file.error(text.first_other(QUOTED), f"the quote marks of a cell do not pair. {remedy}")
 
 
 def _is_even(text: _Text) -> bool:
-    """Whether all rows, below any titles, are as wide as the first."""
-    rows = dropwhile(lambda row: len(row.cells) == 1, text.rows())
-    width = len(next(rows, Row(1, [])).cells)
-    return all(row.fits(width) for row in rows)
+    """Whether all rows, below any titles, have the usual width."""
+    width = mode([len(row.cells) for row in text.head() if len(row.cells) > 1] or [1])
+    return all(row.fits(width) for row in dropwhile(lambda row: len(row.cells) != width, text.rows()))

@@ -63,14 +63,17 @@ def _has_row_names(head: list[Row]) -> bool:
 
 
 def _title_count(head: list[Row]) -> int:
-    """How many rows at the top can be no part of the table: comments, or lone cells set apart above numbers."""
+    """How many rows at the top can be no part of the table: comments, or lone cells above names and numbers.
+
+    Those must be set apart by an empty line, or be too narrow for a header even of R's kind.
+    """
     top = list(takewhile(lambda row: row.filled == 1 or row.cells[0] == "sep=", head))
     below = head[len(top) :]
     if not top or len(below) < 2 or below[0].numbers:
         return 0
     are_comments = all(row.cells[0].startswith(("#", "sep=")) for row in top)
-    are_set_apart = below[0].line > top[-1].line + 1 and below[1].numbers
-    return len(top) if are_comments or are_set_apart else 0
+    are_set_apart = below[0].line > top[-1].line + 1 or len(top[-1].cells) + 1 < len(below[0].cells)
+    return len(top) if are_comments or (are_set_apart and below[1].numbers) else 0
 
 
 def _check_names(header: Row, file: TableFile) -> None:

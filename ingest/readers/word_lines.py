@@ -1,4 +1,4 @@
-"""A file with a word on each line, cut into columns, a few megabytes at a time."""
+"""A file with a word on each line, cut into columns, a batch at a time."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from .corpus_file import CONLLU, DOCUMENT_START, GLOBAL_COLUMNS, CorpusFile
 from .files import text_blocks
 from .sentences import MAX_SENTENCE_WORDS
 
-BATCH_CHARS = 1 << 22
+BATCH_CHARS = 1 << 24  # DuckDB stores a large batch faster than several small ones
 MAX_RECORD_CHARS = 200 * MAX_SENTENCE_WORDS
 
 TO_LAST_EMPTY_LINE = re.compile(r".*\n[ \t]*\n", re.DOTALL)

@@ -57,6 +57,7 @@ SAVED = {
     "thousands": CSV.replace("1400", '"1,400"').replace("1234.5", '"1,234.5"').replace("-", "−"),
     "spaces": ' WORD , n,rating \n "café" , 1, 1.5\n  \nnull,.,-2.25\ndog,+1400,1.2345e3',
     "title": "Ratings of spring\n\n" + CSV,
+    "title with no gap": "Ratings\n" + CSV,
     "padded title": "Study 1,,\n,,\n" + CSV,
     "comments": "# made in R\n" + CSV,
     "sep line": "sep=;\n" + CSV.replace(",", ";"),
