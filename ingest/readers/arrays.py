@@ -1,5 +1,7 @@
-"""Arrow's compute functions, and the step from its masks to NumPy's."""
+"""Arrow's compute functions, and a few steps that the readers take with its arrays."""
 
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,25 @@ from numpy.typing import NDArray
 
 pc: Any = pyarrow.compute  # its functions are made at import, so a type checker sees none
 
+LONG_COLUMN = 10_000  # on shorter ones, threads would only wait for the interpreter's lock
+
 Indices = NDArray[np.integer]
 Mask = NDArray[np.bool_]
 
 
 def mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
     return flags.to_numpy(zero_copy_only=False)
+
+
+def map_columns(function: Callable[[pa.ChunkedArray], Any], columns: Sequence[pa.ChunkedArray]) -> list[Any]:
+    """`function` of each column, on all cores."""
+    if not columns or len(columns[0]) < LONG_COLUMN:
+        return list(map(function, columns))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(function, columns))
+
+
+def as_one_cell(data: bytes) -> pa.Array:
+    """Without a copy, for Arrow's regular expressions, which take linear time."""
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
+    return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(data)])

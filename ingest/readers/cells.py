@@ -8,7 +8,7 @@ from math import isclose
 import numpy as np
 import pyarrow as pa
 
-from .arrays import Indices, Mask, mask, pc
+from .arrays import Indices, Mask, map_columns, mask, pc
 from .layout import Row
 from .numbers import Column, number_columns
 from .table_file import TableFile, column_names
@@ -43,7 +43,7 @@ def table_of_rows(rows: Iterable[Row], header: Row, file: TableFile) -> pa.Table
 def typed_table(header: Row, cells: list[Column], lines: Indices, file: TableFile) -> pa.Table:
     """`cells` has a column for each of the header's names, and `lines` each row's place in the file."""
     names = column_names(header.cells, file)
-    trimmed = [pc.utf8_trim_whitespace(column) for column in cells]
+    trimmed = map_columns(pc.utf8_trim_whitespace, cells)
     has_checks = KEEP_ALL not in file.skip_rows
     wanted = ~(_rows_like(trimmed, [""] * len(names)) | np.isin(lines, list(file.skip_rows)))
     repeats = wanted & _rows_like(trimmed, header.cells) & (has_checks and len(names) > 1)  # as in joined files

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from .arrays import pc
+from .arrays import as_one_cell, pc
 from .cells import table_of_rows, typed_table
 from .files import MAX_LINE_CHARS
 from .layout import HEAD_ROWS, Row, find_header
@@ -68,15 +68,12 @@ class _Text:
 
     def has_only(self, quoted: str) -> bool:
         """Whether every cell is either unquoted or quoted in this way."""
-        return pc.match_substring_regex(self._whole(), self._cells(quoted) + "$").as_py()
+        return pc.match_substring_regex(as_one_cell(self.data), self._cells(quoted) + "$")[0].as_py()
 
     def first_other(self, quoted: str) -> int:
         """The line of the first cell that is not."""
-        rest = pc.replace_substring_regex(self._whole(), self._cells(quoted), "", max_replacements=1).as_py()
-        return self.data.count(b"\n", 0, -len(rest)) + 1
-
-    def _whole(self) -> pa.Scalar:
-        return pa.scalar(self.data, pa.large_binary())
+        rest = pc.replace_substring_regex(as_one_cell(self.data), self._cells(quoted), "", max_replacements=1)
+        return self.data.count(b"\n", 0, -len(rest[0].as_py())) + 1
 
     def _cells(self, quoted: str) -> str:
         return rf"^(?:(?:{quoted}|{UNQUOTED})[S\n])*".replace("S", rf"\x{{{ord(self.separator):x}}}")

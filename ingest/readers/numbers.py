@@ -1,14 +1,13 @@
 """Which columns of text hold numbers: those in which every cell is a number or marks a missing one."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, reduce
 from typing import TypeAlias
 
 import pyarrow as pa
 
-from .arrays import pc
+from .arrays import map_columns, pc
 from .layout import NUMBER_LIKE
 from .table_file import TableFile
 
@@ -30,9 +29,8 @@ NUMBER = {
 def number_columns(texts: dict[str, Column], as_text: set[str], line_of: LineOf, file: TableFile) -> dict[str, Column]:
     """Those of the columns that hold numbers, as int64 or float64. Those in `as_text` are passed over."""
     names = [name for name in texts if name not in as_text]
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        plain = dict(zip(names, pool.map(lambda name: _plain_numbers(texts[name], file), names), strict=True))
-    numbers = {name: column for name, column in plain.items() if column is not None}
+    plain = map_columns(lambda text: _plain_numbers(text, file), [texts[name] for name in names])
+    numbers = {name: column for name, column in zip(names, plain, strict=True) if column is not None}
     readings = {name: _readings(name, texts, line_of, file) for name in names if name not in numbers}
     if any(readings.values()) or file.has_semicolons or file.decimal == ",":  # a point may then group thousands
         fractions = [name for name, column in numbers.items() if column.type == pa.float64()]
