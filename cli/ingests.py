@@ -8,11 +8,7 @@ import click
 from .. import ingest as api
 from ..ingest.datasets import NAMES
 from .commands import FILE, choice, command, drop_option, seed_option
-from .encodings import contexts_option, encoding_option, tokens, types
-
-columns_option = click.option(
-    "--columns", metavar="A,B", help="For a word on each line, such as form,xpos,ner; `text` for plain text."
-)
+from .encodings import columns_option, contexts_option, encoding_option, tokens, types
 
 
 @command("dataset", replaces=True)

@@ -42,15 +42,20 @@ def number_columns(texts: dict[str, Column], as_text: set[str], line_of: LineOf,
         if len(found) == 2 and not found["."].equals(found[","]):  # every cell is like 1,234 or 1.234
             row = pc.index(pc.not_equal(found["."], found[","]), True).as_py()
             cell = texts[name][row].as_py()
-            trusts_point = "." in cell and not file.has_semicolons
-            marks = shown if not trusts_point else {".", ","} if shown == {","} else {"."}
-            if len(marks) != 1:
+            if not (mark := _decimal_mark(cell, shown, file)):
                 doubt = f"{cell} in column {name!r} may be {found['.'][row]} or {found[','][row]}."
                 raise file.error(line_of(row), f"{doubt} Give the decimal mark: --decimal . or --decimal ,")
-            numbers[name] = found[min(marks)]
+            numbers[name] = found[mark]
         elif found:
             numbers[name] = next(iter(found.values()))
     return numbers
+
+
+def _decimal_mark(cell: str, shown: set[str], file: TableFile) -> str | None:
+    """For a cell that both marks fit. `shown` has those that the file's other columns use."""
+    if "." in cell and not file.has_semicolons:  # a point is decimal unless something speaks against it
+        return None if shown == {","} else "."
+    return min(shown) if len(shown) == 1 else None
 
 
 def is_missing(text: Column, file: TableFile) -> Column:
@@ -122,13 +127,13 @@ def _refuse_stray_text(
     row = pc.index(max(fits, key=lambda fit: pc.mean(fit).as_py()), False).as_py()
     cause = f"{texts[name][row].as_py()[:40]!r} does not fit among the numbers of column {name!r}."
     remedy = f"name it in --na-values to make it NULL, or keep the column as text with --text-columns {name!r}."
-    last = max(pc.indices_nonzero(pc.invert(are_numbers))[-1:].to_pylist(), default=HEADER_ROWS)
-    if file.header_line and share >= 0.5 and last < HEADER_ROWS and not _any_number(texts, last + 1):
-        lines = [str(line_of(top)) for top in range(last + 1)]
-        options = (
-            f"--header-row {lines[-1]}, --header-row {file.header_line},{lines[0]} or --skip-rows {','.join(lines)}"
-        )
-        raise file.error(line_of(row), f"{cause} If the header goes on here, give {options}. Otherwise {remedy}")
+    strays = pc.indices_nonzero(pc.invert(are_numbers))
+    top_rows = strays[-1].as_py() + 1 if len(strays) else 0
+    if file.header_line and share >= 0.5 and 0 < top_rows <= HEADER_ROWS and not _any_number(texts, top_rows):
+        lines = [str(line_of(top)) for top in range(top_rows)]
+        header = f"--header-row {lines[-1]}, --header-row {file.header_line},{lines[0]}"
+        options = f"If the header goes on here, give {header} or --skip-rows {','.join(lines)}."
+        raise file.error(line_of(row), f"{cause} {options} Otherwise {remedy}")
     # Whole numbers mix with words in labels and item codes, so they need a larger majority.
     have_decimals = share > 0.5 and pc.any(pc.match_substring_regex(texts[name].filter(are_numbers), "[.,]")).as_py()
     if share >= 0.9 or have_decimals:

@@ -23,9 +23,7 @@ from ...store.reporting import Advance, log, progress
 from .arrays import Indices, mask, pc
 from .conllu import read_conllu
 from .corpus_file import CorpusFile
-from .files import Files as Files
 from .files import lines, text_blocks, total_bytes
-from .files import paths_of as paths_of
 from .sentences import Batch, Sentence
 from .words import split_words
 

@@ -102,6 +102,8 @@ def test_digits_that_a_number_would_change_stay_text(read):
 def test_quote_marks_in_an_unquoted_tsv_are_text(read):
     sentences = ['"Stop," she said.', '"No."', '"Why', 'a 5" nail']
     assert read("n\ts\n" + "".join(f"1\t{sentence}\n" for sentence in sentences))["s"] == sentences
+    assert read('n\ts\n1\t"No."\n2\tA 5" nail.\n')["s"] == ['"No."', 'A 5" nail.']
+    assert read('n\ts\n1\t"No, sir."\n2\tGo.\n')["s"] == ["No, sir.", "Go."]  # as Excel saves it
 
 
 def test_commas_in_a_single_column_are_punctuation(read):
