@@ -1,6 +1,7 @@
 """Mappings, probes and their explanations, on stored vectors. Nothing here can run a model."""
 
-from .decoding import contrast, decode
+from .contrasting import contrast
+from .decoding import decode
 from .explaining import explain, explanation
 from .mapping import evaluate, fit_map, map_features
 from .maps.fitted import FeatureMap, load_map

@@ -1,21 +1,94 @@
 """`map`: how well a space's vectors predict named features of held-out rows."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, get_args
+import dataclasses
+from collections.abc import Iterable, Sequence
+from math import isnan
+from typing import Literal, get_args
 
+import numpy as np
+
+from ..query.columns import column_named
 from ..query.connection import Connection, Rows, one_snapshot
 from ..query.keys import Key
-from ..query.results import Result, column_named
 from ..query.selections import Combine, select, select_one
-from ..store.commit import claim
+from ..store.commit import check_new_name
 from ..store.errors import LexstoreError, check_choice
-from .maps.evaluation import Evaluation, Features, Targets
-from .maps.fitted import FeatureMap
+from .maps.evaluation import Evaluation, MapResult, Run
+from .maps.fitted import FeatureMap, check_can_save
 from .maps.scores import METRICS
-from .sampling.samples import Cv, Population
+from .maps.targets import Targets
+from .sampling.features import Features
+from .sampling.groups import Relations
+from .sampling.population import Population
+from .sampling.samples import Cv, Sampler, asked_column
 from .solvers.regressors import Components, Method, Reduce, Regressor
 
 Show = Literal["summary", "features", "items"]
+
+
+@one_snapshot
+def map_features(
+    db: Connection,
+    spaces: str | Sequence[str],
+    *,
+    targets: Rows,
+    key: Key = None,
+    features: Features = None,
+    method: Method = None,
+    components: Components = None,
+    reduce: Reduce = None,
+    cv: Cv = None,
+    group: str | None = None,
+    by: str | None = None,
+    show: Show = "summary",
+    metric: str | None = None,
+    compare: bool = False,
+    save: str | None = None,
+    replace: bool = False,
+    seed: int = 0,
+    combine: Combine = "mean",
+) -> MapResult:
+    """Predict the features of `targets` from each space, and score the held-out predictions.
+
+    `method` is `ridge` (the default), `pls`, `kernel`, `mlp` or a scikit-learn regressor; `components` implies `pls`.
+    `by` scores each value of a column apart. `metric` gets an interval, a plot and, with `compare`, a paired test
+    against the first space; it is `feature_rho`, or `mean_ap` if most ratings are 0. `save` fits the map again on
+    all the rows, and stores it under that name.
+    """
+    check_choice("show", show, get_args(Show))
+    evaluation = evaluate(
+        db,
+        spaces,
+        targets=targets,
+        key=key,
+        features=features,
+        method=method,
+        components=components,
+        reduce=reduce,
+        cv=cv,
+        group=group,
+        by=by,
+        seed=seed,
+        combine=combine,
+    )
+    if compare and (len(evaluation.selections) < 2 or show != "summary"):
+        raise LexstoreError("--compare needs two or more spaces or layers, and --show summary.")
+    runs: Iterable[Run] = evaluation.runs()
+    if save is not None:
+        if len(evaluation.selections) > 1 or len(evaluation.regressor.components) > 1:
+            raise LexstoreError("--save keeps one map. Name one space, one layer and one number of components.")
+        check_can_save(evaluation.regressor.method)
+        check_new_name(db.snapshot, "map", save, replace)
+        runs = list(runs)
+    if show == "summary":
+        result = evaluation.summary(runs, by=by, metric=metric, compare=compare)
+    elif show == "features":
+        result = evaluation.features(runs, by=by)
+    else:
+        result = evaluation.items(runs, by=by)
+    if save is not None:
+        _with_scores(evaluation, *runs).save(db, save, replace=replace)
+    return result
 
 
 @one_snapshot
@@ -26,7 +99,7 @@ def evaluate(
     targets: Rows,
     key: Key = None,
     features: Features = None,
-    method: Method = "pls",
+    method: Method = None,
     components: Components = None,
     reduce: Reduce = None,
     cv: Cv = None,
@@ -36,57 +109,15 @@ def evaluate(
     combine: Combine = "mean",
 ) -> Evaluation:
     """The first half of `map_features`, for programs that show one fit in several ways."""
-    regressor, selections = (
-        Regressor.of(method, components, reduce, seed),
-        select(db.snapshot, spaces, combine),
-    )
+    regressor = Regressor.of(method, components, reduce, seed)
+    selections = select(db.snapshot, spaces, combine)
     population = Population(db, targets, key, selections)
     if by:
         column_named(population.table, by)
-    rated = Targets(population, features, [population.cv_column(cv), group, by])
-    return Evaluation(
-        rated, population.sample(rated.everywhere, rated.tiebreak, cv, group, seed), selections, regressor
-    )
-
-
-@one_snapshot
-def map_features(
-    db: Connection,
-    spaces: str | Sequence[str],
-    *,
-    targets: Rows,
-    by: str | None = None,
-    show: Show = "summary",
-    metric: str = "feature_rho",
-    compare: bool = False,
-    save: str | None = None,
-    replace: bool = False,
-    **options: Any,
-) -> Result:
-    """Predict the features of `targets` from each space, and score the held-out predictions.
-
-    `options` are those of `evaluate`: `key`, `features`, `method`, `components` (30 for PLS), `reduce`,
-    `cv`, `group`, `seed` and `combine`. `by` scores each value of a column apart. `metric` is the one that
-    gets an interval, a plot and, with `compare`, a paired test against the first space. `save` fits the
-    map again on all the rows, and stores it under that name.
-    """
-    check_choice("show", show, get_args(Show))
-    check_choice("metric", metric, (*METRICS, "mean_ap"))
-    evaluation = evaluate(db, spaces, targets=targets, by=by, **options)
-    selections, regressor, sample = evaluation.selections, evaluation.regressor, evaluation.sample
-    if compare and (len(selections) < 2 or show != "summary"):
-        raise LexstoreError("--compare needs two or more spaces or layers, and --show summary.")
-    if save is not None:
-        if len(selections) * len(regressor.variants) > 1:
-            raise LexstoreError("--save keeps one map. Name one space, one layer and one number of components.")
-        claim(db.snapshot, "map", save, replace)
-    if show == "summary":
-        result = evaluation.summary(evaluation.runs(), by=by, metric=metric, compare=compare)
-    else:
-        result = (evaluation.features if show == "features" else evaluation.items)(evaluation.runs(), by=by)
-    if save is not None:
-        evaluation.targets.fit(selections[0], regressor, sample.rows, sample.groups).save(db, save, replace=replace)
-    return result
+    rated = Targets(population, targets, features, [asked_column(population.table, cv), group, by])
+    sampler = Sampler(population, rated.y, rated.names, cv, group, seed)
+    sample = sampler.sample(np.ones(len(rated.y), bool))
+    return Evaluation(rated, sample, sampler.relations, selections, regressor)
 
 
 @one_snapshot
@@ -97,7 +128,7 @@ def fit_map(
     targets: Rows,
     key: Key = None,
     features: Features = None,
-    method: Method = "pls",
+    method: Method = None,
     components: int | None = None,
     reduce: Reduce = None,
     group: str | None = None,
@@ -105,8 +136,19 @@ def fit_map(
     combine: Combine = "mean",
 ) -> FeatureMap:
     """Fit a map on all rows, without scoring or saving it. `decode`, `contrast` and `explain` take it for a name."""
+    regressor = Regressor.of(method, components, reduce, seed)
     selection = select_one(db.snapshot, space, combine)
     population = Population(db, targets, key, [selection])
-    rated = Targets(population, features, [population.cv_column(None), group])
-    rows = population.ordered(rated.everywhere, rated.tiebreak)
-    return rated.fit(selection, Regressor.of(method, components, reduce, seed), rows, population.groups(rows, group)[0])
+    rated = Targets(population, targets, features, [group])
+    return rated.fit(selection, regressor, rated.all_rows(), Relations(population, group, rated.y, rated.names))
+
+
+def _with_scores(evaluation: Evaluation, run: Run) -> FeatureMap:
+    """The map on all the rows that were evaluated, with the folds and scores of that in its record."""
+    [selection], sample = evaluation.selections, evaluation.sample
+    fitted = evaluation.targets.fit(selection, evaluation.regressor, sample.rows, evaluation.relations)
+    names = (*METRICS, "mean_ap") if evaluation.is_sparse else METRICS
+    scores = {name: score for name, score in run.metrics(*names).items() if not isnan(score)}
+    return dataclasses.replace(
+        fitted, record=dataclasses.replace(fitted.record, folds=sample.description, scores=scores)
+    )

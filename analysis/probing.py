@@ -1,21 +1,28 @@
 """`probe`: how well logistic regression on a space's vectors tells classes apart."""
 
+import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 
+from ..query.columns import with_columns
 from ..query.connection import Connection, Rows, one_snapshot
 from ..query.keys import Key
-from ..query.results import Result, with_columns
+from ..query.results import Result
 from ..query.selections import Combine, labels, select
 from ..store.errors import check_choice
 from ..store.reporting import progress
 from .figures import plots
-from .sampling.samples import Cv, Population
+from .inference.held_out import Contributions
+from .sampling.population import Population, coded
+from .sampling.samples import Cv
 from .sampling.tasks import Task, tasks_of
-from .solvers import logistic
+from .solvers import metrics
+from .solvers.classifiers import Classifier
+from .solvers.estimators import Estimator
 
 Show = Literal["summary", "items"]
 
@@ -29,51 +36,72 @@ def probe(
     key: Key = None,
     cv: Cv = None,
     group: str | None = None,
+    c: float | None = None,
+    method: Estimator = None,
     control: bool = False,
     show: Show = "summary",
     seed: int = 0,
     combine: Combine = "mean",
 ) -> Result:
-    """Held-out accuracy for each task, space and layer, with a 95% interval that resamples whole groups.
+    """Held-out accuracy for each task, space and layer, with a 95% interval.
 
+    Each training fold chooses its penalty, unless `c` fixes it. `method` is a scikit-learn classifier to use instead.
     `majority` is the share of the commonest class among the tested rows. `control` also fits labels
     that are random for each word (Hewitt and Liang 2019); `selectivity` is the accuracy less theirs.
     """
     check_choice("show", show, get_args(Show))
+    classifier = Classifier(c, seed, method)
     selections = select(db.snapshot, spaces, combine)
     population = Population(db, task, key, selections)
     tasks = tasks_of(population, task, cv, group, seed)
+    words = coded(population.words[0])[1] if control else None
     summaries, items = [], []
     with progress("Probing", len(tasks) * len(selections)) as advance:
         for each in tasks:
             sample = each.sample
             for selection, label in zip(selections, labels(selections), strict=True):
                 x = population.vectors(selection, sample.rows)
-                predicted = logistic.cross_validate(x, each.labels, sample.fold)[sample.tested]
                 cells = {"task": each.name} | label
-                summaries.append(cells | accuracy_of(each, predicted))
-                if control:
-                    random = control_labels(population.words[0][sample.rows], each.labels, seed)
-                    hits = (logistic.cross_validate(x, random, sample.fold) == random)[sample.tested].mean()
-                    summaries[-1] |= {
-                        "control_accuracy": hits,
-                        "selectivity": summaries[-1]["accuracy"] - hits,
-                    }
+                predicted, figures = probed(population, each, classifier, x)
+                if words is not None:
+                    random = control_labels(words[sample.rows], each.labels, seed)
+                    guesses = classifier.cross_validate(x, random, sample.fold, sample.groups)[0].labels
+                    control_accuracy = (guesses == random)[sample.tested].mean()
+                    figures["control_accuracy"] = control_accuracy
+                    figures["selectivity"] = figures["accuracy"] - control_accuracy
+                summaries.append(cells | figures)
                 if show == "items":
                     items.append(item_table(population, each, cells, predicted, {}))
                 del x
                 advance(1)
     summary = Result.of(summaries)
     table = pa.concat_tables(items, promote_options="default") if items else summary.table
-    return Result(table, lambda: plots.scores(summary.rows(), "accuracy", "task" if tasks[1:] else None))
+    return Result(table, partial(plots.scores, summary.rows(), "accuracy", "task" if len(tasks) > 1 else None))
 
 
-def accuracy_of(task: Task, predicted: np.ndarray) -> dict[str, Any]:
-    sample, hits = task.sample, (predicted == task.gold).astype(np.float64)
-    low, high = sample.resampler.interval(hits)
-    counts = {"rows": len(sample.rows), "skipped": sample.skipped, "tested": len(hits)}
-    majority = np.bincount(task.gold).max() / len(hits)
-    return counts | {"accuracy": hits.mean(), "majority": majority, "ci_low": low, "ci_high": high}
+def probed(
+    population: Population, task: Task, classifier: Classifier, x: np.ndarray
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """The predicted class of each tested row, and the figures of the probe's summary."""
+    sample, gold = task.sample, task.gold
+    verdicts, c = classifier.cross_validate(x, task.labels, sample.fold, sample.groups)
+    predicted, evidence = verdicts.labels[sample.tested], verdicts.evidence[sample.tested]
+    hits = (predicted == gold).astype(np.float64)
+    if obstacle := sample.held_out.obstacle("accuracy", np.ones(len(gold), bool)):
+        population.say(f"No interval for accuracy: {obstacle}.", logging.WARNING)
+    low, high = sample.held_out.interval("accuracy", Contributions(hits))
+    return predicted, {
+        "rows": len(sample.rows),
+        "skipped": sample.skipped,
+        "tested": len(gold),
+        "accuracy": hits.mean(),
+        "majority": np.bincount(gold).max() / len(gold),
+        "ci_low": float(low),
+        "ci_high": float(high),
+        "balanced_accuracy": metrics.balanced_accuracy(predicted, gold),
+        "auc": metrics.area_under_curve(evidence, gold == 1) if len(task.classes) == 2 else np.nan,
+        "c": c,
+    }
 
 
 def control_labels(words: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:

@@ -1,22 +1,34 @@
 """`similarity`: the cosine of two keys in each row."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from ..query.columns import column_named, with_columns
 from ..query.connection import Connection, Rows, one_snapshot, several
 from ..query.lookup import centre
-from ..query.results import GROUP, Result, column_named, grouped, with_columns
+from ..query.results import GROUP, Result, grouped
 from ..query.selections import Combine, Selection, labels, select
 from ..store.errors import LexstoreError
 from .figures import plots
-from .inference.statistics import Resampler
+from .inference import jackknife
+from .maps.decoder import Decoder
 from .maps.fitted import FeatureMap, load_map
-from .sampling.samples import Population, column_codes
-from .solvers.metrics import defined_mean
+from .sampling.groups import Relations
+from .sampling.population import Population, column_codes
 
 BLOCK_ROWS = 32_768
+
+
+@dataclass(frozen=True)
+class _Subset:
+    value: Any  # of the column --by
+    places: np.ndarray  # among the rows that were kept
+    links: list[np.ndarray]
 
 
 @one_snapshot
@@ -27,69 +39,83 @@ def similarity(
     *,
     key: Sequence[str],
     by: str | None = None,
+    group: str | None = None,
     center: bool = False,
     map: str | FeatureMap | None = None,
     seed: int = 0,
     combine: Combine = "mean",
 ) -> Result:
-    """The rows with their `cosine` in each space and layer; with `by`, each group's mean and 95% interval.
+    """The rows with their `cosine` in each space and layer; with `by`, each value's mean and 95% interval.
 
-    `center` first takes the space's mean from every vector. With `map`, the cosine is that of the
+    The interval counts rows that share a word as related, or those that share a value of `group`; nothing is drawn
+    by `seed`. `center` first takes the space's mean from every vector. With `map`, the cosine is that of the
     decoded features.
     """
     if len(several(key)) != 2:
         raise LexstoreError("name the two columns to compare: --key A --key B.")
-    selections, fitted = select(db.snapshot, spaces, combine), None if map is None else load_map(db, map)
+    selections = select(db.snapshot, spaces, combine)
     population = Population(db, rows, key, selections)
-    if not len(kept := np.flatnonzero(population.usable)):
+    kept = np.flatnonzero(population.usable)
+    if not len(kept):
         raise LexstoreError("none of the rows has both vectors.")
-    table = population.table.take(kept)
-    column = by and column_named(table, by)
-    values, codes = column_codes(table, column) if column else ([None], np.zeros(len(kept), np.int64))
-    tables, means = [], []
-    for selection, label in zip(selections, labels(selections), strict=True):
-        cosines = _cosines(population, selection, kept, center, fitted)
-        cells = {name: pa.repeat(value, len(kept)) for name, value in label.items()}
-        tables.append(with_columns(table, cells | {"cosine": pa.array(cosines, from_pandas=True)}))
-        means.append((label, cosines))
+    column = by and column_named(population.table, by)
+    subsets = _subsets(population, kept, column, group)
+    decoders = [] if map is None else [Decoder.of(load_map(db, map), population, side) for side in (0, 1)]
+    all(decoder.check_held_out(kept) for decoder in decoders)  # one warning is enough
+    cosines = [_cosines(population, selection, kept, center, decoders) for selection in selections]
+    cells = labels(selections)
+    if column:
+        summary, name = _summary(subsets, cells, cosines, column)
+        return Result(summary.table, partial(plots.scores, summary.rows(), "cosine", name))
+    table, tables = population.table.take(kept), []
+    for label, own in zip(cells, cosines, strict=True):
+        added = {name: pa.repeat(value, len(kept)) for name, value in label.items()}
+        tables.append(with_columns(table, added | {"cosine": pa.array(own, from_pandas=True)}))
+    return Result(pa.concat_tables(tables, promote_options="default"), partial(_draw_means, subsets, cells, cosines))
 
-    def summary() -> tuple[Result, str | None]:
-        found = []
-        for code in np.unique(codes):
-            resampler, cell = (
-                Resampler(np.flatnonzero(codes == code), seed),
-                values[code] if code >= 0 else None,
-            )
-            for label, cosines in means:
-                own = np.sort(cosines[codes == code])
-                low, high = resampler.interval(own)
-                figures = {
-                    "rows": len(own),
-                    "cosine": float(defined_mean(own)),
-                    "ci_low": low,
-                    "ci_high": high,
-                }
-                found.append({GROUP: cell} | label | figures)
-        return grouped(found, column or None)
 
-    def draw() -> object:
-        result, name = summary()
-        return plots.scores(result.rows(), "cosine", name)
+def _subsets(population: Population, kept: np.ndarray, by: str | None, group: str | None) -> list[_Subset]:
+    values, codes = column_codes(population.table, by) if by else ([None], np.zeros(len(population.table), np.int64))
+    relations = Relations(population, group, codes[:, None])
+    subsets = []
+    for code in np.unique(codes[kept]):
+        places = np.flatnonzero(codes[kept] == code)
+        subsets.append(_Subset(values[code] if code >= 0 else None, places, relations.links(kept[places])))
+    return subsets
 
-    return Result(summary()[0].table if by else pa.concat_tables(tables, promote_options="default"), draw)
+
+def _summary(
+    subsets: list[_Subset], cells: list[dict[str, Any]], cosines: list[np.ndarray], by: str | None
+) -> tuple[Result, str | None]:
+    rows = []
+    for subset in subsets:
+        for label, own in zip(cells, cosines, strict=True):
+            found = jackknife.mean(own[subset.places], subset.links)
+            low, high = found.interval(-1, 1)
+            figures = {"cosine": float(found.value), "ci_low": float(low), "ci_high": float(high)}
+            rows.append({GROUP: subset.value} | label | {"rows": len(subset.places)} | figures)
+    return grouped(rows, by)
+
+
+def _draw_means(subsets: list[_Subset], cells: list[dict[str, Any]], cosines: list[np.ndarray]) -> Any:
+    return plots.scores(_summary(subsets, cells, cosines, None)[0].rows(), "cosine", None)
 
 
 def _cosines(
-    population: Population, selection: Selection, rows: np.ndarray, center: bool, fitted: FeatureMap | None
+    population: Population, selection: Selection, rows: np.ndarray, center: bool, decoders: list[Decoder]
 ) -> np.ndarray:
-    """NaN where a vector is zero."""
-    if fitted:
+    """NaN where a vector is zero. `decoders` has one for each key, or none."""
+    origin = centre(selection) if center else None
+    if decoders:
+        fitted = decoders[0].fitted
         fitted.check(selection, 1)
-    view = fitted.predict if fitted else lambda vectors: vectors.astype(np.float64)
-    origin = view(centre(selection)[None]) if center else 0
+        origin = None if origin is None else fitted.predict(origin)
     cosines = []
     for block in np.array_split(rows, 1 + len(rows) // BLOCK_ROWS):
-        a, b = (view(half) - origin for half in np.hsplit(population.vectors(selection, block), 2))
+        sides = np.hsplit(population.vectors(selection, block), 2)
+        if decoders:
+            sides = [decoder.predict(side, block) for decoder, side in zip(decoders, sides, strict=True)]
+        a, b = (side.astype(np.float64) - (0 if origin is None else origin) for side in sides)
         lengths = np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))
         cosines.append(np.vecdot(a, b) / np.where(lengths > 0, lengths, np.nan))
     return np.concatenate(cosines).clip(-1, 1)

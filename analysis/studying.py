@@ -29,14 +29,17 @@ def study(db: Connection, paper: Paper, spaces: str | Sequence[str], *, folder: 
     It needs no model. If data sets or vectors are missing, the error names them all, with their commands.
     """
     check_choice("paper", paper, get_args(Paper))
-    folder, names, program = Path(folder), several(spaces), import_module(f".studies.{paper}", __package__)
+    folder = Path(folder)
+    names = several(spaces)
+    program = import_module(f".studies.{paper}", __package__)
     if not names:
         raise LexstoreError("name at least one space.")
     subjects = program.prepare(db, names)
     folder.mkdir(parents=True, exist_ok=True)
     exhibits = []
     with _warnings_once() as left_out:
-        for exhibit in chain(program.paper(db, subjects, seed), program.beyond(db, subjects, seed)):
+        sections = (program.paper, program.calibrated, program.beyond)
+        for exhibit in chain.from_iterable(section(db, subjects, seed) for section in sections):
             exhibits.append(exhibit)
             if isinstance(exhibit, Heading) and exhibit.title:
                 log.getChild("study").info(exhibit.title)
@@ -78,7 +81,7 @@ def _record(db: Connection, paper: str, names: list[str], datasets: Sequence[str
         "arguments": names,
         "seed": seed,
         **{library: version(library) for library in LIBRARIES},
-        "store_id": db.snapshot.value("SELECT store_id FROM lexstore.meta"),
+        "store_id": db.snapshot.store_id,
         "datasets": list(datasets),
         "spaces": [space | {"settings": json.loads(space["settings"])} for space in spaces],
     }

@@ -25,9 +25,15 @@ spaces_argument = click.argument("spaces", nargs=-1, required=True, metavar="SPA
 task_option = click.option(
     "--task", required=True, metavar="ROWS", help="Rows with a label, and a task if there are many."
 )
+group_option = click.option(
+    "--group", metavar="COL|none", help="What makes rows related. [a shared word, item, or labelled sentence]"
+)
+penalty_option = click.option(
+    "--c", type=float, metavar="C", help="Fix the probe's penalty; a smaller C is a stronger one. [chosen in each fold]"
+)
 fold_options = options(
     click.option("--cv", help="A number of folds, loo, a test share, or a column. [split if there is one, else 10]"),
-    click.option("--group", metavar="COL|none", help="What keeps rows in one fold. [the word, and item]"),
+    group_option,
     seed_option,
 )
 
@@ -43,6 +49,7 @@ def analyse(function: str, store: Path | None, arguments: dict[str, Any]) -> Any
 @click.argument("rows")
 @click.option("--key", multiple=True, required=True, metavar="COL", help="Twice: the two columns to compare.")
 @click.option("--by", metavar="COL", help="Give each group's mean and interval.")
+@group_option
 @center_option
 @click.option("--map", metavar="MAP", help="Compare the features that this map decodes.")
 @seed_option
@@ -60,14 +67,14 @@ def similarity(store: Path | None, **arguments: Any) -> Any:
 @command("map", plot=True, replaces=True)
 @spaces_argument
 @click.option("--targets", required=True, metavar="ROWS", help="Rows with a key and numeric features.")
-@click.option("--features", metavar="A,B|GLOB", help="The columns to predict. [the numeric ones]")
-@click.option("--method", type=choice("pls", "ridge", "kernel", "mlp"), help="The regressor. [pls]")
-@click.option("--components", metavar="N", help="For pls: 30, 10,30 or 10..100:10. [30]")
+@click.option("--features", metavar="A,B|GLOB", help="The columns to predict. [those that are ratings]")
+@click.option("--method", type=str.lower, metavar="NAME", help="The regressor, such as pls, kernel or mlp. [ridge]")
+@click.option("--components", metavar="N", help="Use pls, with 30, 10,30 or 10..100:10. [chosen in each fold]")
 @click.option("--reduce", type=choice("sparse-pca"), help="Predict components of the features.")
 @fold_options
 @click.option("--by", metavar="COL", help="Score each value of this column apart.")
 @click.option("--show", type=choice("summary", "features", "items"), help="Which table. [summary]")
-@click.option("--metric", help="The column that gets an interval, a test and a plot. [feature_rho]")
+@click.option("--metric", help="The column that gets an interval, a test and a plot. [feature_rho, or mean_ap]")
 @click.option("--compare", is_flag=True, help="Test each space against the first.")
 @click.option("--save", metavar="MAP", help="Also fit on all rows, and keep the map.")
 @key_option
@@ -78,7 +85,7 @@ def map_features(store: Path | None, **arguments: Any) -> Any:
     \b
     Examples:
       lexstore map glove random --targets binder --cv loo
-      lexstore map bert@all --components 10 --targets "FROM proto_roles WHERE role = 'nsubj'" --plot layers.png
+      lexstore map bert@all --targets "FROM proto_roles WHERE role = 'nsubj'" --plot layers.png
     """
     return analyse("map_features", store, arguments)
 
@@ -115,6 +122,7 @@ def decode(store: Path | None, text: str | None = None, **arguments: Any) -> Any
 @click.option("--by", required=True, metavar="COL", help="The column that names the groups.")
 @click.option("--levels", metavar="A,B", help="The two groups to compare. The difference is A less B.")
 @click.option("--pair", metavar="COL", help="Rows with the same value here are a pair.")
+@group_option
 @key_option
 @combine_option
 def contrast(store: Path | None, **arguments: Any) -> Any:
@@ -131,6 +139,7 @@ def contrast(store: Path | None, **arguments: Any) -> Any:
 @spaces_argument
 @task_option
 @fold_options
+@penalty_option
 @click.option("--control", is_flag=True, help="Also fit random labels, and give the selectivity.")
 @click.option("--show", type=choice("summary", "items"), help="Which table. [summary]")
 @key_option
@@ -150,6 +159,7 @@ def probe(store: Path | None, **arguments: Any) -> Any:
 @click.argument("space")
 @task_option
 @fold_options
+@penalty_option
 @click.option("--top", type=int, metavar="N", help="How many features describe a task. [20]")
 @click.option("--rank", type=choice("pattern", "weight"), help="How features are ranked. [pattern]")
 @click.option("--positive", metavar="LABEL", help="The class to describe. [the larger label]")

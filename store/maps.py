@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from .catalog import Catalog
-from .commit import Commit, claim
+from .commit import Commit, check_new_name
 from .errors import LexstoreError, nearest
 from .locks import COMMIT
 from .provenance import Origin
@@ -39,8 +39,9 @@ class MapRecord:
     @classmethod
     def from_json(cls, text: str) -> Self:
         names = {each.name for each in fields(cls)}
-        values = {name: value for name, value in json.loads(text).items() if name in names}
-        return cls(**values | {"provenance": [Origin(**part) for part in values["provenance"]]})
+        values: dict[str, Any] = {name: value for name, value in json.loads(text).items() if name in names}
+        values["provenance"] = [Origin(**part) for part in values["provenance"]]
+        return cls(**values)
 
     def summary(self) -> str:
         return f"{self.method} from {self.space} to {len(self.features)} features"
@@ -63,7 +64,7 @@ class SavedMap:
 
 
 def put_map(commit: Commit, name: str, saved: SavedMap, *, replace: bool) -> None:
-    if claim(commit, "map", name, replace):
+    if check_new_name(commit, "map", name, replace):
         commit.drop_owner(commit.value("SELECT owner FROM lexstore.maps WHERE name = ?", name))
     owner = os.urandom(8).hex()
     writer = SegmentWriter(commit.folder, COMMIT)

@@ -1,59 +1,59 @@
 """Held-out predictions of rated features, and the tables that show them."""
 
-from collections.abc import Iterator, Sequence
+import html
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ...query.results import GROUP, Result, column_named, grouped, with_columns
+from ...query.columns import GIVEN, column_named, free_name, with_columns
+from ...query.results import GROUP, Result, grouped
 from ...query.selections import Selection, labels
+from ...store.actions import current_action
+from ...store.errors import check_choice, listing
 from ...store.reporting import progress
 from ..figures import plots
-from ..sampling.features import feature_matrix, feature_names
-from ..sampling.samples import Population, Sample, column_codes
+from ..inference.estimates import bonferroni
+from ..inference.held_out import Contributions
+from ..sampling.groups import Relations
+from ..sampling.population import column_codes
+from ..sampling.samples import Sample
 from ..solvers import sparse_pca
-from ..solvers.metrics import defined_mean, training_means
+from ..solvers.metrics import training_means
 from ..solvers.regressors import Regressor
-from .fitted import FeatureMap
 from .scores import METRICS, SPARSE_METRICS, Scores
+from .targets import Targets
 
-Features = str | Sequence[str] | None
+Cells = dict[str, Any]
 
 
-class Targets:
-    """The features of a population's rows."""
+class MapResult(Result):
+    """A table of `map`, which shows the `features` that were predicted below itself."""
 
-    def __init__(self, population: Population, features: Features, named: Sequence[str | None]) -> None:
-        self.population = population
-        self.names = feature_names(population.table, features, [*population.key_names, *named])
-        self.y = feature_matrix(population.table, self.names)
-        population.require(np.all(np.isfinite(self.y), axis=1), "value for some feature")
-        self.everywhere = np.ones(len(self.y), bool)
-        self.tiebreak = (np.nan_to_num(self.y) * np.sqrt(np.arange(2, len(self.names) + 2))).sum(1)
+    def __init__(self, table: pa.Table, draw: Callable[[], Any], features: list[str]) -> None:
+        super().__init__(table, draw)
+        self.features = features
 
-    def fit(self, selection: Selection, regressor: Regressor, rows: np.ndarray, groups: np.ndarray) -> FeatureMap:
-        model = regressor.fit(self.population.vectors(selection, rows), self.y[rows], groups)
-        settings = {
-            "space": str(selection),
-            "provenance": [part.provenance() for part in selection.parts],
-            "keys": self.population.key_names,
-            "method": regressor.method,
-            "components": regressor.variants[0],
-            "reduce": regressor.reduce,
-            "rows": len(rows),
-            "features": self.names,
-        }
-        return FeatureMap(model, settings)
+    @property
+    def _footer(self) -> str:
+        return f"Features ({len(self.features)}): {listing(self.features, 80)}"
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self._footer}"
+
+    def _repr_html_(self) -> str:
+        return f"{super()._repr_html_()}<p>{html.escape(self._footer)}</p>"
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
     """One set of held-out predictions, and the cells that label it."""
 
-    label: dict[str, Any]
+    label: Cells
     scores: Scores
 
     def metrics(self, *names: str) -> dict[str, float]:
@@ -67,10 +67,18 @@ class Evaluation:
     `runs` fits as it is read. To look more than once, pass a list of them to each method.
     """
 
-    def __init__(self, targets: Targets, sample: Sample, selections: list[Selection], regressor: Regressor) -> None:
-        self.targets, self.sample, self.selections, self.regressor = targets, sample, selections, regressor
-        self._table, self._tested = targets.population.table, sample.rows[sample.tested]
+    def __init__(
+        self, targets: Targets, sample: Sample, relations: Relations, selections: list[Selection], regressor: Regressor
+    ) -> None:
+        self.targets = targets
+        self.sample = sample
+        self.relations = relations
+        self.selections = selections
+        self.regressor = regressor
+        self._table = targets.population.table
+        self._tested = sample.rows[sample.tested]
         self._y = targets.y[sample.rows]
+        self._action = current_action()
 
     @cached_property
     def _basis(self) -> sparse_pca.Reduction | None:
@@ -84,6 +92,11 @@ class Evaluation:
         leading = [self.targets.names[i] for i in self._basis.leading_features]
         return [name if name not in leading[:i] else f"{name} ({i + 1})" for i, name in enumerate(leading)]
 
+    @cached_property
+    def is_sparse(self) -> bool:
+        """Whether most ratings are 0, where rank correlations mislead. One feature has no order to retrieve in."""
+        return bool((self._y == 0).mean() > 0.5) and len(self.names) > 1 and self._basis is None
+
     def runs(self) -> Iterator[Run]:
         sample, regressor = self.sample, self.regressor
 
@@ -94,54 +107,43 @@ class Evaluation:
         with progress("Mapping", len(self.selections)) as advance:
             for selection, label in zip(self.selections, labels(self.selections), strict=True):
                 x = self.targets.population.vectors(selection, sample.rows)
-                predictions = regressor.cross_validate(x, self._y, sample.fold, sample.groups)
+                variants = regressor.cross_validate(x, self._y, sample.fold, sample.groups)
                 del x
-                for components, predicted in zip(regressor.variants, predictions, strict=True):
-                    cells = label | {"method": regressor.method, "components": components}
-                    yield Run(cells, Scores(scored(predicted), gold, baseline))
+                for variant in variants:
+                    cells = label | {"method": regressor.method, "components": variant.components}
+                    yield Run(cells, Scores(scored(variant.predicted), gold, baseline))
                 advance(1)
 
-    def _subsets(self, by: str | None) -> list[tuple[dict[str, Any], np.ndarray]]:
-        """Each value of the column `by` as a cell, with its mask over the tested rows."""
-        if by is None:
-            return [({GROUP: None}, np.ones(len(self._tested), bool))]
-        values, codes = column_codes(self._table, by)
-        codes = codes[self._tested]
-        return [({GROUP: values[code] if code >= 0 else None}, codes == code) for code in np.unique(codes)]
-
     def summary(
-        self,
-        runs: Iterator[Run] | list[Run],
-        *,
-        by: str | None = None,
-        metric: str = "feature_rho",
-        compare: bool = False,
-    ) -> Result:
-        sample, subsets, rows = self.sample, self._subsets(by), []
-        names = METRICS + SPARSE_METRICS * bool(metric == "mean_ap" or (self._y == 0).mean() > 0.5)
-        first: dict[tuple[int | None, int], np.ndarray] = {}
+        self, runs: Iterable[Run], *, by: str | None = None, metric: str | None = None, compare: bool = False
+    ) -> MapResult:
+        """A row for each run and value of `by`. With `compare`, each is tested against the first space's."""
+        metric = metric or ("mean_ap" if self.is_sparse else "feature_rho")
+        check_choice("metric", metric, (*METRICS, "mean_ap"))
+        names = (*METRICS, *SPARSE_METRICS) if self.is_sparse or metric == "mean_ap" else METRICS
+        subsets, tested, rows = self._subsets(by), self.sample.held_out, []
+        references: dict[tuple[int | None, int], Contributions] = {}
         for run in runs:
-            for i, (cell, mask) in enumerate(subsets):
-                counts = {"rows": int(mask.sum()) if by else len(sample.rows), "skipped": sample.skipped}
-                values = run.scores.contributions(metric, mask)
-                low, high = sample.resampler.interval(values)
+            asked_components = run.label["components"] if self.regressor.components else None
+            for number, (cell, mask) in enumerate(subsets):
+                if obstacle := tested.obstacle(metric, mask):
+                    self.targets.population.say(f"No interval for {metric}: {obstacle}.", logging.WARNING)
+                contributions = run.scores.contributions(metric, mask, tested)
+                low, high = tested.interval(metric, contributions)
+                counts = {"rows": int(mask.sum()) if by else len(self.sample.rows), "skipped": self.sample.skipped}
                 row = run.label | cell | counts | run.scores.summary(mask, names)
-                row |= {"metric": metric, "ci_low": low, "ci_high": high}
+                row |= {"metric": metric, "ci_low": float(low), "ci_high": float(high)}
                 if compare:
-                    reference = first.setdefault((run.label["components"], i), values)
-                    gain = np.full(len(values), np.nan) if reference is values else values - reference
-                    low, high = sample.resampler.interval(gain)
-                    row |= {
-                        "difference": float(defined_mean(gain)),
-                        "difference_low": low,
-                        "difference_high": high,
-                    }
-                    row["p"] = sample.resampler.paired_p(gain)
+                    reference = references.setdefault((asked_components, number), contributions)
+                    row |= self._comparison(metric, contributions, reference)
                 rows.append(row)
+        if compare:
+            for row, p in zip(rows, bonferroni([row["p_uncorrected"] for row in rows]), strict=True):
+                row["p"] = p
         result, column = grouped(rows, by and column_named(self._table, by))
-        return Result(result.table, lambda: plots.scores(result.rows(), metric, column))
+        return self._result(result.table, partial(plots.scores, self._for_plots(result), metric, column))
 
-    def features(self, runs: Iterator[Run] | list[Run], *, by: str | None = None) -> Result:
+    def features(self, runs: Iterable[Run], *, by: str | None = None) -> MapResult:
         subsets, rows = self._subsets(by), []
         for run in runs:
             for cell, mask in subsets:
@@ -149,19 +151,46 @@ class Evaluation:
                 for i, name in enumerate(self.names):
                     rows.append(run.label | cell | {"feature": name} | {k: float(v[i]) for k, v in figures.items()})
         result, column = grouped(rows, by and column_named(self._table, by))
-        return Result(result.table, lambda: plots.feature_scores(result.rows(), [column] if column else []))
+        draw = partial(plots.feature_scores, self._for_plots(result), [column] if column else [])
+        return self._result(result.table, draw)
 
-    def items(self, runs: Iterator[Run] | list[Run], *, by: str | None = None) -> Result:
-        """In the order of ROWS, with the fold that held each row out."""
+    def items(self, runs: Iterable[Run], *, by: str | None = None) -> MapResult:
+        """In the order of ROWS, with the fold that held each row out, its predictions, and its ratings."""
         order, tables = np.argsort(self._tested), []
         keys = self.targets.population.key_names
-        rows = self._table.select(list(dict.fromkeys([*keys, *([column_named(self._table, by)] if by else [])])))
+        shown = dict.fromkeys([*keys, column_named(self._table, by)] if by else keys)
+        rows = self._table.select(list(shown)).take(self._tested[order])
         for run in runs:
             cells = {name: pa.repeat(value, len(order)) for name, value in run.label.items()}
-            table = with_columns(
-                rows.take(self._tested[order]),
-                cells | {"fold": self.sample.fold[self.sample.tested][order] + 1},
-            )
-            tables.append(with_columns(table, dict(zip(self.names, run.scores.predicted[order].T, strict=True))))
+            table = with_columns(rows, cells | {"fold": self.sample.held_out.fold[order] + 1})
+            table = with_columns(table, dict(zip(self.names, run.scores.predicted[order].T, strict=True)))
+            for name, ratings in zip(self.names, run.scores.gold[order].T, strict=True):
+                table = table.append_column(free_name(GIVEN + name, table.column_names), pa.array(ratings))
+            tables.append(table)
         table = pa.concat_tables(tables, promote_options="default")
-        return Result(table, lambda: plots.profiles(tables[0], keys[0], self.names))
+        return self._result(table, partial(plots.profiles, tables[0], keys[0], self.names))
+
+    def _subsets(self, by: str | None) -> list[tuple[Cells, np.ndarray]]:
+        """Each value of the column `by` as a cell, with its mask over the tested rows."""
+        if by is None:
+            return [({GROUP: None}, np.ones(len(self._tested), bool))]
+        values, codes = column_codes(self._table, by)
+        codes = codes[self._tested]
+        return [({GROUP: values[code] if code >= 0 else None}, codes == code) for code in np.unique(codes)]
+
+    def _comparison(self, metric: str, own: Contributions, reference: Contributions) -> Cells:
+        """All NaN for the reference itself. `p` is left for the caller to correct."""
+        gain = Contributions(np.full(len(own.values), np.nan)) if own is reference else own.less(reference)
+        found = self.sample.held_out.estimate(metric, gain)
+        low, high = found.interval()
+        figures = {"difference": found.value, "difference_low": low, "difference_high": high}
+        return {name: float(value) for name, value in (figures | {"p": np.nan, "p_uncorrected": found.p()}).items()}
+
+    def _for_plots(self, result: Result) -> list[Cells]:
+        """The number of components tells curves apart only if it was asked for."""
+        return [row if self.regressor.components else row | {"components": None} for row in result.rows()]
+
+    def _result(self, table: pa.Table, draw: Callable[[], Any]) -> MapResult:
+        result = MapResult(table, draw, self.names)
+        result.action = self._action
+        return result

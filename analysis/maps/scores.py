@@ -6,20 +6,24 @@ from functools import cached_property
 
 import numpy as np
 
+from ..inference import held_out
+from ..inference.held_out import Contributions, Tested
 from ..solvers import metrics
 from ..solvers.metrics import defined_mean
 
 METRICS = (
     *("mse", "explained_variance", "top1", "top5", "top10"),
-    *("item_rho", "item_rho_centered", "feature_rho", "feature_rho_pooled"),
+    *("item_rho", "item_rho_centered", "item_rho_centered_pooled"),
+    *("feature_rho", "feature_rho_pooled", "feature_r"),
 )
 SPARSE_METRICS = ("mean_ap", "mean_ap_baseline")
-FEATURE_METRICS = {"feature_rho": "rho", "feature_rho_pooled": "rho_pooled", "explained_variance": "explained_variance"}
-ROW_METRICS = {
-    "mse": lambda predicted, gold: metrics.mse(predicted.T, gold.T),
-    "item_rho": metrics.row_spearman,
-    "item_rho_centered": metrics.centered_row_spearman,
-    **dict.fromkeys(SPARSE_METRICS, metrics.average_precision),
+TOP = {"top1": 1, "top5": 5, "top10": 10}
+# The metrics that are means over features, each with its name in the table of features. The rest are means over rows.
+FEATURE_METRICS = {
+    "feature_rho": "rho",
+    "feature_rho_pooled": "rho_pooled",
+    "feature_r": "r",
+    "explained_variance": "explained_variance",
 }
 
 
@@ -27,7 +31,7 @@ ROW_METRICS = {
 class Scores:
     """Held-out predictions against the gold. All three arrays are (rows, features).
 
-    `baseline` is each row's prediction by its fold's training mean.
+    `baseline` is each row's prediction by its fold's training mean. `rows` is always a mask.
     """
 
     predicted: np.ndarray
@@ -42,46 +46,58 @@ class Scores:
         return metrics.retrieval_ranks(self.predicted, self.gold, top=10)
 
     def _by_row(self, metric: str) -> np.ndarray:
-        """A metric that is a mean over rows. A row is always retrieved among all, and centred by all."""
-        if metric.startswith("top"):
-            return np.heaviside(int(metric[3:]) - self._ranks, 1)
+        """A metric's value for each row. Whichever rows are asked for, all are retrieved among, and give the means."""
+        if metric in TOP:
+            return np.heaviside(TOP[metric] - self._ranks, 1)
         if metric not in self._known:
-            guess = self.baseline if metric == "mean_ap_baseline" else self.predicted
-            self._known[metric] = ROW_METRICS[metric](guess, self.gold)
+            predicted, gold, baseline = self.predicted, self.gold, self.baseline
+            self._known[metric] = {
+                "mse": lambda: metrics.mse(predicted.T, gold.T),
+                "item_rho": lambda: metrics.row_spearman(predicted, gold),
+                "item_rho_centered": lambda: metrics.centered_row_spearman(predicted, gold, baseline),
+                "item_rho_centered_pooled": lambda: metrics.centered_row_spearman(predicted, gold),
+                "mean_ap": lambda: metrics.average_precision(predicted, gold),
+                "mean_ap_baseline": lambda: metrics.average_precision(baseline, gold),
+            }[metric]()
         return self._known[metric]
 
+    def _learnt(self, rows: np.ndarray) -> np.ndarray:
+        """What the vectors add to the training mean. Where that is only rounding, it is nothing."""
+        learnt = self.predicted[rows] - self.baseline[rows]
+        learnt[np.abs(learnt) < 1e-12 * np.abs(self.baseline[rows])] = 0
+        return learnt
+
     def of_features(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """Each feature's figures over the mask `rows`."""
-        predicted, gold = self.predicted[rows], self.gold[rows]
+        """Each feature's figures."""
+        predicted, gold, learnt = self.predicted[rows], self.gold[rows], self._learnt(rows)
         return {
-            "rho": metrics.column_spearman(predicted - self.baseline[rows], gold),
+            "rho": metrics.column_spearman(learnt, gold),
             "rho_pooled": metrics.column_spearman(predicted, gold),
+            "r": metrics.pearson_influence(learnt, gold)[0],
             "mse": metrics.mse(predicted, gold),
             "explained_variance": metrics.explained_variance(predicted, gold),
         }
 
     def summary(self, rows: np.ndarray, names: Sequence[str]) -> dict[str, float]:
-        """Some metrics over the mask `rows`."""
         features = self.of_features(rows)
         values = (features[FEATURE_METRICS[n]] if n in FEATURE_METRICS else self._by_row(n)[rows] for n in names)
         return {name: float(defined_mean(each)) for name, each in zip(names, values, strict=True)}
 
-    def contributions(self, metric: str, rows: np.ndarray) -> np.ndarray:
-        """A value for each row, NaN outside the mask, whose mean is the metric and moves as it does.
+    def contributions(self, metric: str, rows: np.ndarray, tested: Tested) -> Contributions:
+        """A value for each row, NaN outside `rows`, whose mean is the metric and moves as it does.
 
         For a metric that is no mean over rows, these are its first-order expansion: the metric plus
-        each row's influence on it. Resampling them costs a sum, where recomputing would cost a sort.
+        each row's influence on it. Leaving a group out of them costs a sum, where recomputing would cost a sort.
         """
-        predicted, gold, values = self.predicted[rows], self.gold[rows], np.full(len(rows), np.nan)
+        values, unseen_variance = np.full(len(rows), np.nan), 0
         if metric == "explained_variance":
-            errors, spread = (np.square(a - a.mean(0)) for a in (predicted - gold, gold))
-            explained = metrics.explained_variance(predicted, gold)
-            variance = np.where(np.isnan(explained), np.nan, spread.mean(0))
-            values[rows] = defined_mean(explained - (errors - (1 - explained) * spread) / variance, 1)
-        elif metric.startswith("feature_rho"):
-            offset = self.baseline[rows] if metric == "feature_rho" else 0
-            rho, influence = metrics.spearman_influence(predicted - offset, gold)
-            values[rows] = defined_mean(rho + influence, 1)
+            arrays = (self.predicted, self.gold, self.baseline, tested.groups, tested.fold)
+            values[rows], unseen_variance = held_out.explained_variance(*(array[rows] for array in arrays))
+        elif metric in FEATURE_METRICS:
+            influence_on = metrics.pearson_influence if metric == "feature_r" else metrics.spearman_influence
+            predicted = self.predicted[rows] if metric == "feature_rho_pooled" else self._learnt(rows)
+            by_feature, influences = influence_on(predicted, self.gold[rows])
+            values[rows] = defined_mean(by_feature + influences, 1)
         else:
             values[rows] = self._by_row(metric)[rows]
-        return values
+        return Contributions(values, unseen_variance)

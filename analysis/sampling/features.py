@@ -6,44 +6,69 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pyarrow as pa
 
-from ...query.results import find_column
+from ...query.columns import find_column
+from ...store.casing import fold
 from ...store.errors import LexstoreError, listing, nearest
 from ...store.reporting import log
+from .ratings import CATALOG_COLUMNS, check_one_kind, ratings_among
 
-NEVER_FEATURES = {"position", "start_char", "end_char", "sentence_number", "fold", "item"}
+Features = str | Sequence[str] | None
+
+
+def feature_names(table: pa.Table, features: Features, named: Iterable[str | None]) -> list[str]:
+    """The columns that `features` lists or matches, else the ratings. No option has `named` those."""
+    taken = {fold(name) for name in named if name}
+    numeric = [field.name for field in table.schema if _is_number(field.type)]
+    free = [name for name in numeric if fold(name) not in taken and not fold(name).endswith("_id")]
+    chosen = _ratings(table, free) if features is None else _listed(table, features, free)
+    log.info("Features (%d): %s", len(chosen), listing(chosen, 80))
+    return chosen
+
+
+def feature_matrix(table: pa.Table, names: Sequence[str]) -> np.ndarray:
+    """(rows, features) in float64, with NaN for NULL."""
+    return np.column_stack([_floats(table, name) for name in names])
 
 
 def _is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
-def feature_names(table: pa.Table, features: str | Sequence[str] | None, named: Iterable[str | None]) -> list[str]:
-    """The columns that `features` lists or matches, else the numbers that no option has `named`."""
-    reserved = NEVER_FEATURES | {name.lower() for name in named if name}
-    numeric = [field.name for field in table.schema if _is_number(field.type)]
-    free = [name for name in numeric if name.lower() not in reserved and not name.lower().endswith("_id")]
-    if features is None:
-        chosen = free
-    else:
-        whole = isinstance(features, str) and not find_column(table, features)
-        patterns = str(features).split(",") if whole else [features] if isinstance(features, str) else features
-        chosen = list(dict.fromkeys(name for pattern in patterns for name in _matching(table, pattern.strip(), free)))
+def _floats(table: pa.Table, name: str) -> np.ndarray:
+    return table[name].cast(pa.float64(), safe=False).to_numpy()
+
+
+def _ratings(table: pa.Table, free: list[str]) -> list[str]:
+    numeric = {name: _floats(table, name) for name in free}
+    ratings = {name: numeric[name] for name in ratings_among(numeric)}
+    if not ratings:
+        raise LexstoreError(
+            f"the rows have no numeric column to predict, only {listing(table.column_names, 12)}. "
+            f"If one of those is meant, name it with --features."
+        )
+    left_out = [name for name in free if name not in ratings and fold(name) not in CATALOG_COLUMNS]
+    check_one_kind(ratings, left_out)
+    if left_out:
+        log.warning("Not taken for ratings: %s. To predict one, name it with --features.", listing(left_out, 8))
+    return list(ratings)
+
+
+def _listed(table: pa.Table, features: str | Sequence[str], free: list[str]) -> list[str]:
+    if isinstance(features, str):
+        features = [features] if find_column(table, features) else features.split(",")
+    matchable = [name for name in free if fold(name) not in {*CATALOG_COLUMNS, "item"}]
+    chosen = [name for pattern in features for name in _matching(table, pattern.strip(), matchable)]
     if not chosen:
-        raise LexstoreError(f"the rows have no numeric column to predict, only {listing(table.column_names, 12)}.")
-    log.info("Features (%d): %s", len(chosen), listing(chosen, 80))
-    return chosen
+        raise LexstoreError("name at least one feature.")
+    return list(dict.fromkeys(chosen))
 
 
-def _matching(table: pa.Table, pattern: str, free: list[str]) -> list[str]:
+def _matching(table: pa.Table, pattern: str, matchable: list[str]) -> list[str]:
     if name := find_column(table, pattern):
-        if not (_is_number(kind := table[name].type) or pa.types.is_boolean(kind)):
+        kind = table[name].type
+        if not (_is_number(kind) or pa.types.is_boolean(kind)):
             raise LexstoreError(f"the feature '{name}' holds {kind}, not numbers. For classes, use `lexstore probe`.")
         return [name]
-    if matches := [name for name in free if fnmatchcase(name.lower(), pattern.lower())]:
+    if matches := [name for name in matchable if fnmatchcase(fold(name), fold(pattern))]:
         return matches
-    raise LexstoreError(f"no numeric column matches '{pattern}'. {nearest(pattern, free)}")
-
-
-def feature_matrix(table: pa.Table, names: Sequence[str]) -> np.ndarray:
-    """(rows, features) in float64, with NaN for NULL."""
-    return np.column_stack([table[name].cast(pa.float64(), safe=False).to_numpy() for name in names])
+    raise LexstoreError(f"no numeric column matches '{pattern}'. {nearest(pattern, matchable)}")

@@ -6,25 +6,6 @@ import numpy as np
 
 from ...store.errors import LexstoreError
 
-# The most rows that each method leaves out one at a time. Folds times rows may be the square of that.
-LOO_ROWS = {"pls": 5_000, "probe": 5_000, "ridge": 2_000, "kernel": 1_000, "mlp": 1_000}
-FEW_FOLDS = 20  # up to this many, there is no limit
-
-
-def linked(*codes: np.ndarray) -> np.ndarray:
-    """A group for each row, from 0, such that rows that share any of the codes share a group. -1 links nothing."""
-    groups = np.arange(len(codes[0]))
-    while True:
-        before = groups
-        for code in codes:
-            least = np.full(code.max(initial=0) + 2, len(groups))
-            np.minimum.at(least, code, groups)
-            groups = np.where(code < 0, groups, least[code])
-        np.minimum.at(groups, before, groups.copy())  # a group's first row learns what any member learnt
-        groups = groups[groups]
-        if np.array_equal(groups, before):
-            return np.unique(groups, return_inverse=True)[1]
-
 
 def draw(cv: int | float | str, groups: np.ndarray, classes: np.ndarray | None, seed: int) -> np.ndarray:
     """The fold of each row, for a number of folds, a test share or `loo`. `classes` are spread evenly."""
@@ -66,12 +47,3 @@ def _split(strata: list[np.ndarray], sizes: np.ndarray, share: float) -> np.ndar
     if (fold == fold[0]).all():
         raise LexstoreError(f"a test share of {share} leaves one side of these {len(sizes)} groups empty. Change --cv.")
     return fold
-
-
-def check_size(fold: np.ndarray, method: str) -> None:
-    count, most = int(fold.max()) + 1, LOO_ROWS[method]
-    if count > FEW_FOLDS and count * len(fold) > most**2:
-        raise LexstoreError(
-            f"{count:,} folds of {len(fold):,} rows are over the limit for {method}: folds times rows may be "
-            f"{most**2:,}, which for --cv loo is {most:,} rows. Use --cv 10."
-        )

@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ...query.results import find_column
+from ...query.columns import find_column
 from ...store.errors import LexstoreError, listing
-from .folds import check_size
-from .samples import Cv, Population, Sample, column_codes
+from ..solvers.splits import check_fold_count
+from .groups import Relations
+from .population import Population, column_codes
+from .samples import Cv, Sample, Sampler
+
+LOO_ROWS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +21,7 @@ class Task:
     sample: Sample
     classes: list[Any]
     labels: np.ndarray  # for each row of the sample, an index into `classes`
+    relations: Relations  # among the rows of all tasks
 
     @property
     def gold(self) -> np.ndarray:
@@ -39,11 +44,12 @@ def tasks_of(population: Population, source: object, cv: Cv, group: str | None, 
         names = [source if isinstance(source, str) and len(source.split()) == 1 else "task"]
         codes = np.zeros(len(table), np.int64)
     population.require(labels >= 0, "label")
+    sampler = Sampler(population, labels[:, None], [], cv, group, seed)
     tasks = []
     for code, name in enumerate(names):
         try:
-            sample = population.sample(codes == code, labels, cv, group, seed, classes=True)
-            check_size(sample.fold, "probe")
+            sample = sampler.sample(codes == code, classes=labels)
+            check_fold_count(sample.fold, LOO_ROWS, "probe")
             present, own = np.unique(labels[sample.rows], return_inverse=True)
             if not 2 <= len(present) <= max(2, len(own) / 2):
                 raise LexstoreError(
@@ -52,5 +58,5 @@ def tasks_of(population: Population, source: object, cv: Cv, group: str | None, 
                 )
         except LexstoreError as error:
             raise (LexstoreError(f"in task '{name}', {error}") if len(names) > 1 else error) from None
-        tasks.append(Task(name, sample, [values[i] for i in present], own))
+        tasks.append(Task(name, sample, [values[i] for i in present], own, sampler.relations))
     return tasks

@@ -33,10 +33,10 @@ def _fit(x: np.ndarray, y: np.ndarray, rows: np.ndarray, groups: np.ndarray | No
     means = kernel.mean(0)
     kernel -= means
     kernel -= (means - means.mean())[:, None]
-    weights = dual_weights(kernel, y[rows] - y_mean, groups_of(groups, rows), PENALTIES)
+    weights, penalty = dual_weights(kernel, y[rows] - y_mean, groups_of(groups, rows), PENALTIES)
     # With weights that sum to zero, centring a new row's kernel only moves the intercept.
     weights -= weights.mean(0)
-    return Kernel(y_mean - means @ weights, xs.mean, xs.scale * root_gamma, support, weights)
+    return Kernel(y_mean - means @ weights, xs.mean, xs.scale * root_gamma, support, weights, penalty=penalty)
 
 
 def _check_rows(x: np.ndarray) -> None:

@@ -26,6 +26,13 @@ def explained_variance(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
     return 1 - _ratio((predicted - gold).var(0), (gold - gold[:1]).var(0))
 
 
+def explained_variance_influence(predicted: np.ndarray, gold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`explained_variance`, (features,), and each row's influence on it, (rows, features)."""
+    explained = explained_variance(predicted, gold)
+    errors, spread = (np.square(each - each.mean(0)) for each in (predicted - gold, gold))
+    return explained, _ratio((1 - explained) * spread - errors, spread.mean(0))
+
+
 def row_spearman(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Spearman's correlation across each row, (rows,). Ties get their average rank."""
     rho = np.empty(len(a))
@@ -40,10 +47,31 @@ def column_spearman(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return row_spearman(a.T, b.T)
 
 
-def centered_row_spearman(predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
-    """`row_spearman` after taking each feature's gold mean from both sides, (rows,)."""
+def centered_row_spearman(predicted: np.ndarray, gold: np.ndarray, baseline: np.ndarray | None = None) -> np.ndarray:
+    """`row_spearman` after taking each feature's gold mean from both sides, (rows,).
+
+    With `baseline`, (rows, features), that is taken from the predictions instead.
+    """
     mean = gold.mean(0)
-    return row_spearman(predicted - mean, gold - mean)
+    return row_spearman(predicted - (mean if baseline is None else baseline), gold - mean)
+
+
+def pearson_influence(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pearson's correlation down each column, (features,), and each row's influence on it, (rows, features)."""
+    u, v = (_ratio(each - each.mean(0), (each - each[:1]).std(0)) for each in (a, b))
+    r = (u * v).mean(0)
+    return r, u * v - r * (u * u + v * v) / 2
+
+
+def balanced_accuracy(predicted: np.ndarray, gold: np.ndarray) -> float:
+    """The mean, over the classes in `gold`, of the share of their rows that are predicted. Both are (rows,)."""
+    return float(defined_mean(_ratio(np.bincount(gold, predicted == gold), np.bincount(gold))))
+
+
+def area_under_curve(evidence: np.ndarray, is_positive: np.ndarray) -> float:
+    """The chance that a positive row has more evidence than a negative one. A tie counts half. Both are (rows,)."""
+    pairs = is_positive.sum() * (~is_positive).sum()
+    return 0.5 + float(_ratio(_Order(evidence[None]).ranks()[0, is_positive].sum(), pairs))
 
 
 def training_means(y: np.ndarray, fold: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
-"""Fitted maps. Every field is an array of one or two dimensions, so `cls(**vars(model))` rebuilds one."""
+"""Fitted maps. Each is some arrays of one or two dimensions, from which `cls(**model.arrays())` rebuilds it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,11 +13,16 @@ class Model(ABC):
     """A map from vectors to features."""
 
     intercept: np.ndarray  # (features,)
+    penalty: float | None = field(default=None, kw_only=True)  # this and the next are for the record
+    components: int | None = field(default=None, kw_only=True)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     def predict(self, x: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """(rows, dim) to (rows, features), in float64. `rows` picks rows of `x` without copying them all."""
         predicted = np.empty((len(x if rows is None else rows), len(self.intercept)))
-        widest = max(max(array.shape) for array in vars(self).values())
+        widest = max(max(array.shape) for array in self.arrays().values())
         for block in blocks(len(predicted), widest):
             vectors = x[block if rows is None else rows[block]]
             predicted[block] = self._apply(np.asarray(vectors, dtype=np.float64)) + self.intercept
@@ -35,9 +40,11 @@ class Linear(Model):
     weights: np.ndarray  # (dim, features)
 
     @classmethod
-    def through(cls, x_mean: np.ndarray, y_mean: np.ndarray, weights: np.ndarray) -> "Linear":
+    def through(
+        cls, x_mean: np.ndarray, y_mean: np.ndarray, weights: np.ndarray, penalty: float | None = None
+    ) -> "Linear":
         """The map with these weights that takes `x_mean` to `y_mean`."""
-        return cls(y_mean - x_mean @ weights, weights)
+        return cls(y_mean - x_mean @ weights, weights, penalty=penalty)
 
     def _apply(self, x: np.ndarray) -> np.ndarray:
         return x @ self.weights

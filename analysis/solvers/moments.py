@@ -50,7 +50,7 @@ class Standardised:
         removed = np.einsum("ij,ij->j", values, values, dtype=np.float64) + left * mean**2
         return mean, len(self.values) * (self.scale > 0) - removed
 
-    def can_spare(self, held: np.ndarray) -> bool:
+    def keeps_variance_without(self, held: np.ndarray) -> bool:
         """Whether every column keeps enough of its variance without these rows to subtract them."""
         return bool((self.without(held)[1] >= LEAST_SHARE * len(self.values) * (self.scale > 0)).all())
 

@@ -5,10 +5,18 @@ With the hat matrix H, a group's errors when it is left out are `(I - H_gg)⁻¹
 
 import numpy as np
 
+from .moments import reciprocal
 from .parallel import blocks
+from .splits import members_by_size
 
 # For a kernel with 1 on its diagonal. One penalty serves all features.
 PENALTIES = np.logspace(-4, 3, 15)
+NEGLIGIBLE_VARIANCE = 1e-24  # what rounding leaves of a constant feature's
+
+
+def feature_weights(variances: np.ndarray) -> np.ndarray:
+    """What each feature's squared error counts for when a setting is chosen, so that its unit does not matter."""
+    return reciprocal(np.where(variances > NEGLIGIBLE_VARIANCE, variances, 0.0))
 
 
 def best_penalty(
@@ -20,16 +28,16 @@ def best_penalty(
     is centred. `groups`, (rows,), numbers two or more groups from 0.
     """
     rows = len(y)
-    sizes = np.bincount(groups)[groups]
-    order = np.lexsort((groups, sizes))
+    y = y * np.sqrt(feature_weights(y.var(0)))
+    by_size = members_by_size(groups)
     shrinkage = eigenvalues / (eigenvalues + penalties[:, None])  # (penalties, rank)
     projected, errors = basis.T @ y, np.zeros(len(penalties))
-    for some in blocks(len(penalties), max(y.size, sizes.sum())):
+    for some in blocks(len(penalties), max(y.size, np.square(np.bincount(groups)).sum())):
         shrunk = shrinkage[some]
         fitted = basis @ (shrunk.T[:, :, None] * projected[:, None]).reshape(len(projected), -1)
         residuals = y[:, None] - fitted.reshape(rows, len(shrunk), -1)
-        for size in np.unique(sizes):
-            members = order[sizes[order] == size].reshape(-1, size)
+        for members in by_size:
+            size = members.shape[1]
             own = basis[members]  # (groups, size, rank)
             if size == 1:
                 kept = 1 - 1 / rows - np.square(own[:, 0]) @ shrunk.T
@@ -39,12 +47,14 @@ def best_penalty(
                 hats = np.stack([half @ half.mT for half in (own * root for root in np.sqrt(shrunk))], axis=1)
                 left_out = np.linalg.solve(np.eye(size) - 1 / rows - hats, residuals[members].swapaxes(1, 2))
                 errors[some] += np.square(left_out).sum((0, 2, 3))
-    return penalties[errors.argmin()]
+    return float(penalties[errors.argmin()])
 
 
-def dual_weights(kernel: np.ndarray, y: np.ndarray, groups: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-    """`(kernel + penalty I)⁻¹ y` at the best penalty, (rows, features). Both must be centred."""
+def dual_weights(
+    kernel: np.ndarray, y: np.ndarray, groups: np.ndarray, penalties: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """`(kernel + penalty I)⁻¹ y`, (rows, features), and the best penalty. `kernel` and `y` must be centred."""
     eigenvalues, basis = np.linalg.eigh(kernel)
     eigenvalues = eigenvalues.clip(min=0)
     penalty = best_penalty(basis, eigenvalues, y, groups, penalties)
-    return basis @ (basis.T @ y / (eigenvalues + penalty)[:, None])
+    return basis @ (basis.T @ y / (eigenvalues + penalty)[:, None]), penalty

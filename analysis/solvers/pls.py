@@ -25,7 +25,7 @@ FOLDS_PER_BLOCK = 48
 
 
 @dataclass(frozen=True)
-class _Components:
+class Components:
     """One fit, for every number of components up to its own."""
 
     scores: Linear  # vectors to (rows, components)
@@ -38,7 +38,7 @@ def cross_validate(x: np.ndarray, y: np.ndarray, fold: np.ndarray, components: S
     folds, most = folds_of(fold), max(components)
     predicted = np.full((len(components), *y.shape), np.nan)
 
-    def predict(number: int, fitted: _Components) -> None:
+    def predict(number: int, fitted: Components) -> None:
         held = np.flatnonzero(fold == number)
         scores = fitted.scores.predict(x, held)
         for out, used in zip(predicted, components, strict=True):
@@ -51,7 +51,7 @@ def cross_validate(x: np.ndarray, y: np.ndarray, fold: np.ndarray, components: S
             folds = _fit_together(x, y, fold, folds, most, predict)
         total = Moments.of(x, y, np.arange(len(x))) if len(folds) > 1 and len(x) > x.shape[1] else None
         working = 32 * min(x.shape) * (x.shape[1] + y.shape[1])
-        each(lambda f: predict(f, _fit_alone(x, y, *split(fold, f), most, total)), folds, working)
+        each(lambda f: predict(f, fit_alone(x, y, *split(fold, f), most, total)), folds, working)
     except RankExhaustedError as error:
         raise _refusal(most, min(error.usable, _least_rank(x, fold))) from None
     return predicted
@@ -62,11 +62,12 @@ def fit(x: np.ndarray, y: np.ndarray, components: int) -> Linear:
     fold = np.full(len(x), -1)
     try:
         _check_count([components], *x.shape)
-        fitted = _fit_alone(x, y, *split(fold, 0), components, None)
+        fitted = fit_alone(x, y, *split(fold, 0), components, None)
     except RankExhaustedError as error:
         raise _refusal(components, min(error.usable, _least_rank(x, fold))) from None
     scores = fitted.scores
-    return Linear(scores.intercept @ fitted.loadings + fitted.y_mean, scores.weights @ fitted.loadings)
+    intercept = scores.intercept @ fitted.loadings + fitted.y_mean
+    return Linear(intercept, scores.weights @ fitted.loadings, components=components)
 
 
 class _Side:
@@ -102,7 +103,7 @@ def _fit_together(
     fold: np.ndarray,
     folds: list[int],
     components: int,
-    deliver: Callable[[int, _Components], None],
+    deliver: Callable[[int, Components], None],
 ) -> list[int]:
     """Fit blocks of folds and deliver each. Returns the folds that differ too much from the whole for it."""
     rows, dim = x.shape
@@ -125,19 +126,19 @@ def _fit_together(
         rotations, loadings = extract(Problems(*products, own_yx, (a.scale > 0).sum(1)), dim, components)
         for i, f in enumerate(numbers):
             scores = Linear.through(a.own_mean[i], np.zeros(components), (rotations[i] * a.own_scale[i]).T)
-            deliver(f, _Components(scores, loadings[i] * reciprocal(b.own_scale[i]), b.own_mean[i]))
+            deliver(f, Components(scores, loadings[i] * reciprocal(b.own_scale[i]), b.own_mean[i]))
 
     held = {f: np.flatnonzero(fold == f) for f in folds}
-    alike = [f for f in folds if xs.can_spare(held[f]) and ys.can_spare(held[f])]
+    alike = [f for f in folds if xs.keeps_variance_without(held[f]) and ys.keeps_variance_without(held[f])]
     count = cores() * math.ceil(len(alike) / (cores() * FOLDS_PER_BLOCK))
     working = 16 * FOLDS_PER_BLOCK * dim * components
     each(fit_block, [alike[start::count] for start in range(min(count, len(alike)))], working)
     return sorted(set(folds) - set(alike))
 
 
-def _fit_alone(
+def fit_alone(
     x: np.ndarray, y: np.ndarray, train: np.ndarray, held: np.ndarray, components: int, total: Moments | None
-) -> _Components:
+) -> Components:
     """Fit one fold, in memory that does not grow with its rows. `total` is of all rows, if at hand."""
     if len(train) > x.shape[1]:
         moments = total.training(x, y, train, held) if total else Moments.of(x, y, train)
@@ -154,7 +155,7 @@ def _fit_alone(
     problem = Problems(times_xx, times_xy, times_yx, lambda _: yx, variance)
     rotations = extract(problem, len(scale), components)[0][0]
     scores = Linear.through(x_mean, np.zeros(components), (rotations * scale).T)
-    return _Components(scores, reduce(np.matmul, xy, rotations), y_mean)
+    return Components(scores, reduce(np.matmul, xy, rotations), y_mean)
 
 
 def _fewer_rows(a: np.ndarray) -> np.ndarray:

@@ -21,33 +21,33 @@ def steps_per_refresh(rows: int, dim: int, folds: int, outputs: int) -> int:
     return 1 + refresh // step
 
 
-def inverse_hessian(x: np.ndarray, curvatures: np.ndarray) -> Preconditioner:
-    """Multiplication by each output's `(I + X' diag(curvature) X)⁻¹`. `curvatures` is (outputs, rows)."""
+def inverse_hessian(x: np.ndarray, curvatures: np.ndarray, c: float) -> Preconditioner:
+    """Multiplication by each output's `(I / c + X' diag(curvature) X)⁻¹`. `curvatures` is (outputs, rows)."""
     outputs, size = len(curvatures), x.shape[1] + 1
     if outputs * size * min(size, len(x)) > MOST_INVERSE_CELLS:
         curvatures = curvatures.mean(0, keepdims=True)
-    factors = [_inverse_factor(x, curvature) for curvature in curvatures]
+    factors = [_inverse_factor(x, curvature, c) for curvature in curvatures]
 
     def precondition(gradient: np.ndarray) -> np.ndarray:
         descent = np.empty_like(gradient)
         for output in range(outputs):
             factor, g = factors[output % len(factors)], gradient[:, output]
             product = (g @ factor.T) @ factor
-            descent[:, output] = product if len(factor) == size else g - product
+            descent[:, output] = c * (product if len(factor) == size else g - product)
         # Adding one vector to every class changes no probability, so the optimum has no part of that kind.
         return descent - descent.mean(1, keepdims=True) if outputs > 1 else descent
 
     return precondition
 
 
-def _inverse_factor(x: np.ndarray, curvature: np.ndarray) -> np.ndarray:
-    """F such that the inverse is F'F if F is square, and I - F'F (Woodbury's identity) if it is wide."""
+def _inverse_factor(x: np.ndarray, curvature: np.ndarray, c: float) -> np.ndarray:
+    """F such that the inverse over c is F'F if F is square, and I - F'F (Woodbury's identity) if it is wide."""
     rows, size = np.flatnonzero(curvature > LEAST_CURVATURE), x.shape[1] + 1
 
     def weighted(chosen: np.ndarray) -> np.ndarray:
         part = np.empty((len(chosen), size), np.float32)
         part[:, :-1], part[:, -1] = x[chosen], INTERCEPT
-        part *= np.sqrt(curvature[chosen, None])
+        part *= np.sqrt(c * curvature[chosen, None])
         return part
 
     if len(rows) < size:

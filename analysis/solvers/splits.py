@@ -12,6 +12,20 @@ from ...store.errors import LexstoreError
 from .models import Model
 from .parallel import each
 
+FitFold = Callable[[np.ndarray, np.ndarray], Model]  # from a fold's training rows and its held-out rows
+
+FEW_FOLDS = 20  # up to this many, there is no limit
+
+
+def check_fold_count(fold: np.ndarray, loo_rows: int, method: str) -> None:
+    """Refuse more work than leaving out `loo_rows` rows one at a time would be."""
+    count = int(fold.max()) + 1
+    if count > FEW_FOLDS and count * len(fold) > loo_rows**2:
+        raise LexstoreError(
+            f"{count:,} folds of {len(fold):,} rows are over the limit for {method}: folds times rows may be "
+            f"{loo_rows**2:,}, which for --cv loo is {loo_rows:,} rows. Use --cv 10."
+        )
+
 
 def folds_of(fold: np.ndarray) -> list[int]:
     """The folds that have rows to predict."""
@@ -26,14 +40,13 @@ def split(fold: np.ndarray, number: int) -> tuple[np.ndarray, np.ndarray]:
     return np.flatnonzero(fold != number), np.flatnonzero(fold == number)
 
 
-def held_out(
-    fit: Callable[[np.ndarray, np.ndarray], Model],
-    x: np.ndarray,
-    y: np.ndarray,
-    fold: np.ndarray,
-    bytes_each: int,
-) -> np.ndarray:
-    """Each fold's predictions by `fit(training rows, held-out rows)`, as (rows, features)."""
+def fold_models(fit: FitFold, fold: np.ndarray, bytes_each: int) -> list[Model]:
+    """Each fold's fit. One takes about `bytes_each` of memory while it runs."""
+    return each(lambda number: fit(*split(fold, number)), folds_of(fold), bytes_each)
+
+
+def held_out(fit: FitFold, x: np.ndarray, y: np.ndarray, fold: np.ndarray, bytes_each: int) -> np.ndarray:
+    """Each fold's predictions, as (rows, features), without keeping its fit."""
     predicted = np.full(y.shape, np.nan)
 
     def predict(number: int) -> None:
@@ -51,6 +64,13 @@ def groups_of(groups: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
         if numbers.any():
             return numbers
     return np.arange(len(rows))
+
+
+def members_by_size(groups: np.ndarray) -> list[np.ndarray]:
+    """For each size that groups have, the rows of those groups, as (groups, size)."""
+    sizes = np.bincount(groups)[groups]
+    order = np.argsort(groups, kind="stable")
+    return [order[sizes[order] == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
 def validation_mask(groups: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:

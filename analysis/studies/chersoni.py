@@ -10,12 +10,14 @@ import pyarrow as pa
 
 from ...query.connection import Connection
 from ...query.results import Result
+from ...store.provenance import Origin
 from ..figures import plots
 from ..mapping import evaluate, map_features
+from ..maps.fitted import origins_of
 from ..probing import probe
 from . import chersoni_probes, published
 from .chersoni_probes import CONTEXT_TASKS, WORD_TABLES, Model, word_tasks
-from .prerequisites import Needs, Subject, shared_rows
+from .prerequisites import Prerequisites, Subject, shared_rows
 from .report_items import Exhibit, Figure, Heading, Table, heat_map, narrowed, pivot
 
 TITLE = "Binder features in word embeddings"
@@ -33,12 +35,12 @@ WAYS = (
 
 def prepare(db: Connection, spaces: Sequence[str]) -> list[Model]:
     """A token space joins the type space of the same model, revision, layer and pooling."""
-    needs = Needs(db, DATASETS)
+    needs = Prerequisites(db, DATASETS)
     subjects = needs.subjects(spaces, WAYS)
     types, tokens = ([s for s in subjects if s.has_tokens == wanted] for wanted in (False, True))
 
-    def making(subject: Subject) -> list[dict[str, object]]:
-        return [part.provenance() for part in subject.selection.parts]
+    def making(subject: Subject) -> list[Origin]:
+        return origins_of(subject.selection)
 
     for subject in types:
         needs.words(subject, "chersoni_words", WORD_TABLES)
@@ -71,7 +73,7 @@ def paper(db: Connection, models: list[Model], seed: int) -> Iterator[Exhibit]:
     """The paper's own analyses, with its settings."""
     binder = Binder.of(db, models)
     yield from _mapping(db, models, binder, seed)
-    yield from chersoni_probes.exhibits(db, models, binder.rows, binder.components, seed)
+    yield from chersoni_probes.paper(db, models, binder.rows, binder.components, seed)
 
 
 def _mapping(db: Connection, models: list[Model], binder: Binder, seed: int) -> Iterator[Exhibit]:
@@ -151,20 +153,25 @@ def _differences(db: Connection, models: list[Model]) -> str:
     alike = defaultdict(list)
     for model in (model for model in models if model.words.in_paper in published.BINDER and model.words.spaces):
         space = model.words.spaces[0].space
-        if "contexts" in space.settings:
-            alike[f"up to {space.settings['contexts']:,} contexts, against 1,000"].append(model.name)
-        elif "min_count" in space.settings:
+        if space.settings.contexts is not None:
+            alike[f"up to {space.settings.contexts:,} contexts, against 1,000"].append(model.name)
+        elif space.settings.min_count is not None:
             [(size,)] = db.sql("SELECT sum(count) FROM space_words WHERE space = ?", [space.name]).fetchall()
             alike[f"trained on {size / 1e6:,.1f} million words, against 3,900 million"].append(model.name)
     notes = (f"{', '.join(names)}: {note}." for note, names in alike.items())
     return " ".join(["Ratings marked “na” count as 0 here; the paper does not say how it treats them.", *notes])
 
 
+def calibrated(db: Connection, models: list[Model], seed: int) -> Iterator[Exhibit]:
+    """The paper's tests again, by lexstore's defaults."""
+    return chersoni_probes.calibrated(db, models, Binder.of(db, models).rows, seed)
+
+
 def beyond(db: Connection, models: list[Model], seed: int) -> Iterator[Exhibit]:
     yield Heading(
         "Beyond the paper",
         "Every row is tested once, in ten folds that keep a word's rows and related sentences together. feature_rho "
-        "takes each fold's training mean from its predictions. Intervals are 95%, and resample whole groups.",
+        "takes each fold's training mean from its predictions. Intervals are 95%, and count whole groups.",
     )
     binder, names = Binder.of(db, models), [model.name for model in models]
     run, table = partial(map_features, db, targets=binder.rows, seed=seed), []
@@ -180,12 +187,12 @@ def beyond(db: Connection, models: list[Model], seed: int) -> Iterator[Exhibit]:
     )
     yield Table(
         "regressors",
-        f"The same, with a paired test of each space's feature_rho against {names[0]}.",
+        f"The same, with a paired test of each space's feature_rho against {names[0]}, corrected within each method.",
         Result.of(table),
     )
     if sweeps := list(dict.fromkeys(filter(None, (model.words.every_layer for model in models)))):
-        layers = run(sweeps, components=binder.components)
-        yield Figure("layers", "Every layer, mapped onto the Binder features by PLS.", layers.plot)
+        layers = run(sweeps)
+        yield Figure("layers", "Every layer, mapped onto the Binder features by ridge.", layers.plot)
         yield Table("layers-data", "", layers)
 
     words = probe(db, names, task=word_tasks(db, models, least=10), seed=seed)
@@ -196,4 +203,3 @@ def beyond(db: Connection, models: list[Model], seed: int) -> Iterator[Exhibit]:
             layers = probe(db, list(dict.fromkeys(s.every_layer or s.name for s in tokens)), task=task, seed=seed)
             yield Figure(f"{dataset}-layers", f"The {dataset} probe in every layer.", layers.plot)
             yield Table(f"{dataset}-layers-data", "", narrowed(layers, *layers.columns[1:]))
-    yield from chersoni_probes.patterns(db, models, binder.rows, binder.components, seed)

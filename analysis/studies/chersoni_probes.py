@@ -11,12 +11,15 @@ from ...query.connection import Connection
 from ...query.results import Result
 from ...store.errors import LexstoreError, listing
 from ...store.reporting import log
-from ..explaining import Explanation, Rank, explanation
+from ..explaining import Explanation, explanation
 from ..figures import charts
+from ..inference.rank_tests import spearman_test
 from ..mapping import fit_map
+from ..maps.fitted import FeatureMap
 from . import published
+from .paper_settings import ap_by_outcome, outcome_tests, papers_map
 from .prerequisites import Subject, shared_rows
-from .report_items import Exhibit, Figure, Heading, Table
+from .report_items import Exhibit, Figure, Heading, Table, narrowed
 
 WORD_TABLES = {
     "binder": "binder",
@@ -64,146 +67,181 @@ def word_tasks(db: Connection, models: list[Model], least: int = 5) -> pa.Table:
     return rows.filter(~np.isin(task, scarce))
 
 
-def _explained(
-    db: Connection, models: list[Model], binder: pa.Table, components: int, rank: Rank, seed: int
-) -> tuple[dict[str, Explanation], dict[tuple[str, str], Explanation]]:
-    """Each model on the word tasks, and on each task in context, with the paper's plain 80:20 splits."""
-    words, in_context, tasks = {}, {}, word_tasks(db, models)
-    for model in models:
-        features = fit_map(db, model.name, targets=binder, components=components)
-        explain = partial(explanation, db, features, rank=rank, seed=seed, group="none")
-        words[model.name] = explain(model.name, task=tasks, cv=0.2)
-        for dataset, table in CONTEXT_TASKS.items():
-            if model.tokens:
-                cv = "split" if dataset == "causative" else 0.2
-                in_context[model.name, dataset] = explain(model.tokens.name, task=table, cv=cv)
-    return words, in_context
+@dataclass(frozen=True)
+class Probed:
+    """One model's explanations."""
 
+    model: Model
+    words: Explanation
+    in_context: dict[str, Explanation]  # by data set. Empty without a token space.
 
-def _top_features(
-    models: list[Model], words: dict[str, Explanation], in_context: dict[tuple[str, str], Explanation]
-) -> Result:
-    """For the tasks that the paper's Table 10 shows."""
-    found = {(name, row["task"]): row for name, each in words.items() for row in each.tasks.rows()}
-    found |= {pair: each.tasks.rows()[0] for pair, each in in_context.items()}
-    return Result.of(
-        {
-            "task": task,
-            "space": model.name,
-            "top features": ", ".join(found[model.name, task]["top_features"][:5]),
-            "published": theirs if model.words.in_paper == owner else "",
+    @classmethod
+    def as_in_paper(cls, db: Connection, model: Model, features: FeatureMap, tasks: pa.Table, seed: int) -> "Probed":
+        """With C = 1, on plain 80:20 splits but for the causative task's own, and with features ranked by weight."""
+        explain = partial(explanation, db, features, rank="weight", c=1, group="none", seed=seed)
+        in_context = {
+            dataset: explain(model.tokens.name, task=table, cv="split" if dataset == "causative" else 0.2)
+            for dataset, table in CONTEXT_TASKS.items()
+            if model.tokens
         }
-        for (owner, task), theirs in published.TOP_FEATURES.items()
-        for model in models
-        if (model.name, task) in found
-    )
+        return cls(model, explain(model.name, task=tasks, cv=0.2), in_context)
+
+    @classmethod
+    def by_default(cls, db: Connection, model: Model, features: FeatureMap, tasks: pa.Table, seed: int) -> "Probed":
+        explain = partial(explanation, db, features, seed=seed)
+        in_context = {
+            dataset: explain(model.tokens.name, task=table) for dataset, table in CONTEXT_TASKS.items() if model.tokens
+        }
+        return cls(model, explain(model.name, task=tasks), in_context)
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def in_paper(self) -> str | None:
+        return self.model.words.in_paper
+
+    def top_features(self) -> dict[str, list[str]]:
+        """By task."""
+        of_words = {row["task"]: row["top_features"] for row in self.words.tasks.rows()}
+        return of_words | {dataset: each.tasks.rows()[0]["top_features"] for dataset, each in self.in_context.items()}
 
 
-def exhibits(db: Connection, models: list[Model], binder: pa.Table, components: int, seed: int) -> Iterator[Exhibit]:
+def paper(db: Connection, models: list[Model], binder: pa.Table, components: int, seed: int) -> Iterator[Exhibit]:
     yield Heading(
         "Probes and their explanation",
-        "Logistic regression tells each class from the vectors, on one 80:20 split. A second probe, on the decoded "
-        "features, gives the class's top 20 by weight. AP measures how many of those lead a test item's own features.",
+        "Logistic regression with C = 1 tells each class from the vectors, on one 80:20 split. A second probe, on the "
+        "decoded features, gives the class's top 20 by weight. AP measures how many of those lead a test item's own "
+        "features. As in the paper, one map decodes all words, also those that it was fitted on.",
     )
-    words, in_context = _explained(db, models, binder, components, "weight", seed)
-    in_paper = {model.name: model.words.in_paper for model in models}
-    yield Table("table-8", "Table 8. Accuracy on the word probes.", _accuracies(words, in_paper), STAND_INS)
-    context = []
-    for (name, dataset), each in in_context.items():
-        [row], theirs = (
-            each.tasks.rows(),
-            published.CONTEXT_PROBES.get(f"{in_paper[name]}/{dataset}", [np.nan] * 2),
-        )
-        context.append({"task": dataset, "space": name, "accuracy": row["accuracy"], "accuracy: published": theirs[0]})
-        context[-1] |= {
-            "majority": row["majority"],
-            "ap_diff": row["ap_diff"],
-            "ap_diff: published": theirs[1],
-        }
-    if context:
-        shown = Result.of(context).table
+    tasks = word_tasks(db, models)
+    probed = [Probed.as_in_paper(db, m, papers_map(db, m.name, binder, components), tasks, seed) for m in models]
+    yield Table("table-8", "Table 8. Accuracy on the word probes.", _accuracies(probed), STAND_INS)
+    context = _in_context(probed)
+    if len(context):
         note = "The sentences for object animacy stand in for the paper's. The causative task is the paper's own."
-        yield Table("table-9", "Table 9. Accuracy on the probes in context.", Result(shown.select(range(5))), note)
+        shown = narrowed(context, *context.columns[:5])
+        yield Table("table-9", "Table 9. Accuracy on the probes in context.", shown, note)
     else:
-        yield Heading(
-            "",
-            "Tables 9 and 12 and Figure 6 need a token space beside its model's type space, and none was named.",
-        )
-    yield Table(
-        "table-10",
-        "Table 10. The top five features of each class, by weight.",
-        _top_features(models, words, in_context),
-        "As for Table 8.",
+        missing = "Tables 9 and 12 and Figure 6 need a token space beside its model's type space, and none was named."
+        yield Heading("", missing)
+    caption = "Table 10. The top five features of each class, by weight."
+    yield Table("table-10", caption, _top_features(probed), "As for Table 8.")
+    yield from _outcomes(probed)
+    yield _easy_and_hard_task(next((each for each in probed if each.in_paper == "FastText"), probed[0]))
+    caption = (
+        "Table 11. Spearman's ρ between AP_diff and accuracy, over the word probes, with the paper's test. "
+        "Both come from the same test labels, so they correlate even if those are noise."
     )
-
-    outcomes = {name: each.by_outcome() for name, each in words.items()}
-    caption = "AP of true and false positives and negatives, with the number of items"
-    yield Figure("figure-5", f"Figure 5. {caption}, over the word probes.", partial(charts.boxes, outcomes, "AP"))
-    tests = [{"space": name, "tasks": "words"} | row for name, each in words.items() for row in each.tests().rows()]
-    correlations = [row for row in tests if row["test"] == "Spearman"]
-    if context:
-        pooled = {
-            name: Explanation.joined([each for (of, _), each in in_context.items() if of == name])
-            for name, _ in in_context
-        }
-        outcomes = {name: each.by_outcome() for name, each in pooled.items()}
-        yield Figure(
-            "figure-6",
-            f"Figure 6. {caption}, over the probes in context.",
-            partial(charts.boxes, outcomes, "AP"),
-        )
-        tests += [
-            {"space": name, "tasks": "context"} | row for name, each in pooled.items() for row in each.tests().rows()
-        ]
-    yield Table("ap-tests", "", Result.of(row for row in tests if row["test"] != "Spearman"))
-
-    name = next((name for name in words if in_paper[name] == "FastText"), models[0].name)
-    ap, task, label = (words[name].items[column] for column in ("ap", "task", "label"))
-    panels = {
-        t: {"negative": ap[(task == t) & (label == 0)], "positive": ap[(task == t) & (label == 1)]} for t in ILLUSTRATED
-    }
-    yield Figure(
-        "figure-7",
-        f"Figure 7. AP of each class in an easy task and a hard one, for {name}.",
-        partial(charts.boxes, panels, "AP"),
-    )
-    rows = (
-        {"space": row["space"], "tasks": row["n"], "rho": row["statistic"], "p": row["p"]}
-        | {"rho: published": published.AP_CORRELATION.get(in_paper[row["space"]] or "", np.nan)}
-        for row in correlations
-    )
-    yield Table(
-        "table-11",
-        "Table 11. Spearman's ρ between AP_diff and accuracy, over the word probes.",
-        Result.of(rows),
-        "As for Table 8.",
-    )
-    if context:
-        yield Table(
-            "table-12",
-            "Table 12. Accuracy and AP_diff in context.",
-            Result(Result.of(context).table.drop_columns("majority")),
-            "As for Table 9.",
-        )
+    yield Table("table-11", caption, Result.of(map(_correlation, probed)), "As for Table 8.")
+    if len(context):
+        shown = Result(context.table.drop_columns("majority"))
+        yield Table("table-12", "Table 12. Accuracy and AP_diff in context.", shown, "As for Table 9.")
 
 
-def _accuracies(words: dict[str, Explanation], in_paper: dict[str, str | None]) -> Result:
+def calibrated(db: Connection, models: list[Model], binder: pa.Table, seed: int) -> Iterator[Exhibit]:
+    yield Heading(
+        "The explanation, with calibrated tests",
+        "The paper's tests compare items that the probe called positive with items that it called negative. The probe "
+        "and the top features come from the same labels, so those differ even if the labels are shuffled. Here are "
+        "lexstore's defaults: a ridge map that decodes no word it has seen, tuned probes, ten grouped folds for the "
+        "words, and only the comparisons that can fail.",
+    )
+    tasks = word_tasks(db, models, least=10)
+    probed = [Probed.by_default(db, m, fit_map(db, m.name, targets=binder, seed=seed), tasks, seed) for m in models]
+    tests = [
+        {"space": each.name, "tasks": name} | row
+        for each in probed
+        for name, found in ({"words": each.words} | each.in_context).items()
+        for row in found.tests().rows()
+    ]
+    shown = narrowed(Result.of(tests), "space", "tasks", "between", "n", "difference", "ci_low", "ci_high", "p")
+    caption = "The difference in AP within tasks, with its 95% interval. p is corrected for the three comparisons."
+    yield Table("ap-tests-calibrated", caption, shown)
+    caption = "Table 10 again, with features ranked by their correlation with the probe's score, which is more stable."
+    yield Table("top-features-by-pattern", caption, _top_features(probed))
+
+
+def _accuracies(probed: list[Probed]) -> Result:
     table: dict[str, dict] = {task: {} for task in published.WORD_PROBES}
-    for name, each in words.items():
-        for row in each.tasks.rows():
-            line, theirs = table[row["task"]], published.WORD_PROBES[row["task"]]
-            line |= {
-                "task": row["task"],
-                "tested": row["tested"],
-                "majority": row["majority"],
-                name: row["accuracy"],
-            }
-            if (model := in_paper[name]) in published.STATIC_MODELS:
-                line[f"{name}: published"] = theirs[published.STATIC_MODELS.index(model)]
+    for each in probed:
+        for row in each.words.tasks.rows():
+            line = table[row["task"]]
+            line |= {name: row[name] for name in ("task", "tested", "majority")}
+            line[each.name] = row["accuracy"]
+            if each.in_paper in published.STATIC_MODELS:
+                theirs = published.WORD_PROBES[row["task"]]
+                line[f"{each.name}: published"] = theirs[published.STATIC_MODELS.index(each.in_paper)]
     return Result.of(line for line in table.values() if line)
 
 
-def patterns(db: Connection, models: list[Model], binder: pa.Table, components: int, seed: int) -> Iterator[Exhibit]:
-    caption = "Table 10 again, with features ranked by their correlation with the probe's score, which is more stable."
-    top = _top_features(models, *_explained(db, models, binder, components, "pattern", seed))
-    yield Table("top-features-by-pattern", caption, top)
+def _in_context(probed: list[Probed]) -> Result:
+    rows = []
+    for each in probed:
+        for dataset, found in each.in_context.items():
+            [ours] = found.tasks.rows()
+            accuracy, ap_diff = published.CONTEXT_PROBES.get(f"{each.in_paper}/{dataset}", [np.nan] * 2)
+            rows.append(
+                {
+                    "task": dataset,
+                    "space": each.name,
+                    "accuracy": ours["accuracy"],
+                    "accuracy: published": accuracy,
+                    "majority": ours["majority"],
+                    "ap_diff": ours["ap_diff"],
+                    "ap_diff: published": ap_diff,
+                }
+            )
+    return Result.of(rows)
+
+
+def _top_features(probed: list[Probed]) -> Result:
+    """For the tasks that the paper's Table 10 shows."""
+    ours = [each.top_features() for each in probed]
+    return Result.of(
+        {
+            "task": task,
+            "space": each.name,
+            "top features": ", ".join(top[task][:5]),
+            "published": theirs if each.in_paper == owner else "",
+        }
+        for (owner, task), theirs in published.TOP_FEATURES.items()
+        for each, top in zip(probed, ours, strict=True)
+        if task in top
+    )
+
+
+def _outcomes(probed: list[Probed]) -> Iterator[Exhibit]:
+    caption = "AP of true and false positives and negatives, with the number of items"
+    words = {each.name: ap_by_outcome([each.words]) for each in probed}
+    yield Figure("figure-5", f"Figure 5. {caption}, over the word probes.", partial(charts.boxes, words, "AP"))
+    context = {each.name: ap_by_outcome(list(each.in_context.values())) for each in probed if each.in_context}
+    if context:
+        draw = partial(charts.boxes, context, "AP")
+        yield Figure("figure-6", f"Figure 6. {caption}, over the probes in context.", draw)
+    tests = (
+        {"space": name, "tasks": tasks} | row
+        for tasks, by_model in (("words", words), ("context", context))
+        for name, by_outcome in by_model.items()
+        for row in outcome_tests(by_outcome)
+    )
+    caption = "The paper's tests of those differences. All but TP, FP and TN, FN are significant by construction."
+    yield Table("ap-tests", caption, Result.of(tests))
+
+
+def _easy_and_hard_task(probed: Probed) -> Figure:
+    ap, task, label = (probed.words.items[column] for column in ("ap", "task", "label"))
+    panels = {
+        name: {"negative": ap[(task == name) & (label == 0)], "positive": ap[(task == name) & (label == 1)]}
+        for name in ILLUSTRATED
+    }
+    caption = f"Figure 7. AP of each class in an easy task and a hard one, for {probed.name}."
+    return Figure("figure-7", caption, partial(charts.boxes, panels, "AP"))
+
+
+def _correlation(probed: Probed) -> dict[str, object]:
+    tasks = probed.words.tasks
+    rho, p = spearman_test(tasks["ap_diff"], tasks["accuracy"])
+    theirs = published.AP_CORRELATION.get(probed.in_paper or "", np.nan)
+    return {"space": probed.name, "tasks": len(tasks), "rho": rho, "p": p, "rho: published": theirs}

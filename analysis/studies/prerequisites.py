@@ -47,7 +47,7 @@ class Subject:
         return f"{part.stored.space.name}@all" if part.stored and part.stored.space.layers[1:] and not others else None
 
 
-class Needs:
+class Prerequisites:
     """Collects what is missing, each with the command that adds it."""
 
     def __init__(self, db: Connection, datasets: Mapping[str, str]) -> None:
@@ -102,14 +102,9 @@ class Needs:
 
     def _types(self, stored: StoredSpace, name: str, view: str) -> str:
         settings = stored.space.settings
-        if "pool" not in settings:
+        if settings.pool is None:
             return f"{self._lexstore} ingest vectors {shlex.quote(name)} FILE --words {view} --replace"
-        draw = [
-            word
-            for option in ("contexts", "seed")
-            if option in settings
-            for word in (f"--{option}", str(settings[option]))
-        ]
+        draw = [] if settings.contexts is None else ["--contexts", str(settings.contexts), "--seed", str(settings.seed)]
         arguments = shlex.join([name, *model_options(stored), *draw, "--words", view])
         return f"{self._lexstore} ingest types {arguments} TEXT_FILE..."
 

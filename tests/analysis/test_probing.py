@@ -2,14 +2,16 @@ import numpy as np
 import pytest
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 from lexstore.analysis import explain, explanation, fit_map, probe
-from lexstore.analysis.explaining import overlap_precision
-from lexstore.analysis.inference.statistics import Resampler
 from lexstore.analysis.probing import control_labels
+from lexstore.analysis.solvers.top_features import overlap_precision
+from lexstore.analysis.studies.paper_settings import outcome_tests, papers_map
 from lexstore.store import LexstoreError
 
 FOLD = np.arange(120) % 4
@@ -26,17 +28,14 @@ def test_many_tasks_of_two_and_three_classes_match_scikit_learn(rated):
               SELECT 'three', word, fold, if(f1 > 1, 'high', if(f1 > 0, 'mid', 'low')) FROM rated"""
     labels = np.where(y[:, 0] > 0, "plus", "minus"), np.select([y[:, 1] > 1, y[:, 1] > 0], ["high", "mid"], "low")
     expected = [cross_val_predict(pipeline(), x, each, cv=PredefinedSplit(FOLD)) for each in labels]
-    assert probe(db, "s", task=rows, cv="fold", show="items")["predicted"].tolist() == np.concatenate(expected).tolist()
-    for row, gold, predicted in zip(probe(db, "s", task=rows, cv="fold").rows(), labels, expected, strict=True):
+    assert (
+        probe(db, "s", task=rows, c=1, cv="fold", show="items")["predicted"].tolist()
+        == np.concatenate(expected).tolist()
+    )
+    for row, gold, predicted in zip(probe(db, "s", task=rows, c=1, cv="fold").rows(), labels, expected, strict=True):
         assert row["ci_low"] < row["accuracy"] == (gold == predicted).mean() < row["ci_high"]
         assert row["majority"] == np.unique(gold, return_counts=True)[1].max() / 120
-
-
-@pytest.mark.parametrize("groups", [200, 6_000])
-def test_an_interval_resamples_whole_groups(groups):
-    group = np.repeat(np.arange(groups), 10)
-    low, high = Resampler(group, 0).interval((group % 2).astype(float))
-    assert (high - low) / 2 == pytest.approx(1.96 * 0.5 / np.sqrt(groups), rel=0.1)
+        assert row["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(gold, predicted))
 
 
 def test_control_labels_are_random_per_word_and_at_chance_on_unseen_words(rated):
@@ -74,27 +73,67 @@ def test_ap_of_an_example_worked_out_by_hand():
 @pytest.mark.parametrize("rank", ["pattern", "weight"])
 def test_top_features_come_from_the_training_items(rated, rank):
     db, x, y = rated
-    fitted, label, train = fit_map(db, "s", targets="rated", components=6), y[:, 2] > 1, FOLD > 0
+    fitted, label, train = papers_map(db, "s", "rated", 6), y[:, 2] > 1, FOLD > 0
     decoded = fitted.predict(x)
     model = pipeline().fit(decoded[train], label[train])
     pattern = np.corrcoef(model.decision_function(decoded[train]), decoded[train].T)[0, 1:]
     top = np.argsort(-(pattern if rank == "pattern" else model[-1].coef_[0]))[:3]
     ap = overlap_precision(decoded[~train], top)
     rows = "SELECT word, f2 > 1 AS label, if(fold = 0, 'test', 'train') AS split FROM rated"
-    [row] = explain(db, fitted, "s", task=rows, top=3, rank=rank).rows()
+    [row] = explain(db, fitted, "s", task=rows, top=3, c=1, rank=rank).rows()
     assert row["top_features"] == [f"f{i}" for i in top]
     assert row["ap_diff"] == pytest.approx(ap[label[~train]].mean() - ap[~label[~train]].mean())
-    assert row["accuracy"] == probe(db, "s", task=rows)["accuracy"]
+    assert row["accuracy"] == probe(db, "s", task=rows, c=1)["accuracy"]
 
 
-def test_the_tests_agree_with_scipy(rated):
+def test_auc_is_scikit_learns_and_only_for_two_classes(rated):
+    db, x, y = rated
+    rows, train = "SELECT word, {} AS label, if(fold = 0, 'test', 'train') AS split FROM rated", FOLD > 0
+    scores = pipeline().fit(x[train], y[train, 0] > 0).decision_function(x[~train])
+    expected = roc_auc_score(y[~train, 0] > 0, scores)
+    assert probe(db, "s", task=rows.format("f0 > 0"), c=1)["auc"] == pytest.approx([expected], abs=0.005)
+    assert probe(db, "s", task=rows.format("kind")).rows()[0]["auc"] is None
+
+
+def test_a_tuned_probe_on_noise_keeps_to_the_majority_where_c_1_falls_below_it(rated):
+    rows = "SELECT range::VARCHAR AS word, range % 10 < 3 AS label FROM range(600)"
+    tuned, fixed = (probe(rated[0], "random", task=rows, c=c).rows()[0] for c in (None, 1))
+    assert fixed["ci_high"] < fixed["majority"] < tuned["ci_high"]
+    assert tuned["accuracy"] > 0.68
+
+
+def test_leaving_one_out_of_even_classes_scores_at_chance_and_not_below(rated):
+    rows = "SELECT range::VARCHAR AS word, range % 2 AS label FROM range(300)"
+    [row] = probe(rated[0], "random:50", task=rows, cv="loo").rows()
+    assert (row["accuracy"], row["auc"]) == pytest.approx((0.5, 0.5), abs=0.1)
+
+
+def test_any_scikit_learn_classifier_is_a_method(rated):
+    db, x, y = rated
+    rows = "SELECT word, fold, f0 > 0 AS label FROM rated"
+    expected = cross_val_predict(SVC(), x, y[:, 0] > 0, cv=PredefinedSplit(FOLD))
+    assert probe(db, "s", task=rows, cv="fold", method=SVC(), show="items")["predicted"].tolist() == expected.tolist()
+    assert probe(db, "s", task=rows, method=SVC())["auc"] > 0.7
+
+
+def test_explain_compares_only_items_that_the_labels_do_not_set_apart(rated):
     db = rated[0]
-    found = explanation(db, fit_map(db, "s", targets="rated", components=6), "s", task=TASKS, top=2, cv="fold")
-    ap, label, predicted = (found.items[name] for name in ("ap", "label", "predicted"))
-    tp, tn, fp, fn = ap[label & predicted], ap[~label & ~predicted], ap[~label & predicted], ap[label & ~predicted]
-    p = {row["between"]: row["p"] for row in found.tests().rows()}
+    fitted = fit_map(db, "s", targets="rated")
+    real = explanation(db, fitted, "s", task=TASKS, top=2, cv="fold")
+    assert real.tests()["between"].tolist() == ["positive, negative", "TP, FP", "FN, TN"]
+    items = real.items.df()
+    centred = items[["ap", "label"]].astype(float).groupby(items["task"]).transform(lambda each: each - each.mean())
+    assert real.tests()["difference"][0] == pytest.approx(stats.linregress(centred["label"], centred["ap"]).slope)
+    assert real.tests()["p"][0] < 0.001
+
+    noise = "SELECT task, word, hash(task || word) % 2 AS label FROM rated, range(20) AS t(task)"
+    shuffled = explanation(db, fitted, "s", task=noise, top=2, c=1)
+    assert outcome_tests(shuffled.by_outcome())[0]["p"] < 0.001  # the paper's Kruskal-Wallis test
+    assert shuffled.tests()["p"].min() > 0.05
+
+
+def test_the_papers_tests_agree_with_scipy():
+    tp, tn, fp, fn = np.random.default_rng(0).normal([[1], [0], [0.5], [0.2]], size=(4, 30))
+    p = {row["between"]: row["p"] for row in outcome_tests({"TP": tp, "TN": tn, "FP": fp, "FN": fn})}
     assert p["TP, TN, FP, FN"] == pytest.approx(stats.kruskal(tp, tn, fp, fn).pvalue)
     assert p["TP, FN"] == pytest.approx(min(1, 6 * stats.mannwhitneyu(tp, fn).pvalue))
-    assert p["ap_diff, accuracy"] == pytest.approx(
-        stats.spearmanr(found.tasks["ap_diff"], found.tasks["accuracy"]).pvalue
-    )

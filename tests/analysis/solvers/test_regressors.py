@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.metrics import r2_score
@@ -15,7 +16,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer, StandardScaler
 
-from lexstore.analysis.solvers import kernel, mlp, ridge
+from lexstore.analysis.solvers import kernel, leaving_out, mlp, ridge
 from lexstore.analysis.solvers.penalties import PENALTIES
 from lexstore.analysis.solvers.splits import validation_mask
 from lexstore.store.errors import LexstoreError
@@ -27,7 +28,8 @@ every_method = pytest.mark.parametrize("method", [ridge, kernel, mlp])
 def test_ridge_equals_ridge_cv_in_each_fold(problem, fold_by_fold, rows, dim, features, seed):
     x, y = problem(rows, dim, features, seed)
     fold = np.arange(rows) % 3 - 1
-    expected = fold_by_fold(make_pipeline(StandardScaler(), RidgeCV(PENALTIES * dim)), x, y, fold)
+    tuned = TransformedTargetRegressor(RidgeCV(PENALTIES * dim), transformer=StandardScaler())
+    expected = fold_by_fold(make_pipeline(StandardScaler(), tuned), x, y, fold)
     assert_allclose(ridge.cross_validate(x, y, fold), expected, rtol=0, atol=1e-7)
 
 
@@ -37,7 +39,7 @@ def refitted(regressor, x, y, groups, penalties):
     def error(penalty):
         total = 0
         for held in groups == np.unique(groups)[:, None]:
-            total += np.square(regressor(penalty, x, y, ~held)(held) - y[held]).sum()
+            total += np.square(regressor(penalty, x, y, ~held)(held) - y[held]).sum(0) @ (1 / y.var(0))
         return total
 
     return min(penalties, key=error)
@@ -82,7 +84,10 @@ def test_ridge_on_many_rows_takes_the_best_penalty_of_an_inner_split(problem):
     def fitted(penalty, rows):
         return make_pipeline(StandardScaler(), Ridge(penalty)).fit(exact[rows], y[rows])
 
-    best = min(PENALTIES * 30, key=lambda p: np.square(fitted(p, ~apart).predict(exact[apart]) - y[apart]).sum())
+    def error(penalty):
+        return np.square((fitted(penalty, ~apart).predict(exact[apart]) - y[apart]) / y[~apart].std(0)).sum()
+
+    best = min(PENALTIES * 30, key=error)
     assert PENALTIES[0] < best / 30 < PENALTIES[-1]
     assert_allclose(ridge.fit(x, y).predict(x), fitted(best, slice(None)).predict(exact), atol=1e-8)
 
@@ -115,8 +120,8 @@ def test_a_folds_predictions_are_those_of_a_fit_that_never_saw_it(problem, metho
 def test_a_map_is_rebuilt_from_its_arrays(problem, method):
     x, y = problem(40, 8, 3)
     model = method.fit(x, y, groups=np.zeros(40, int))
-    assert {array.ndim for array in vars(model).values()} == {1, 2}
-    rebuilt = type(model)(**{name: array.copy() for name, array in vars(model).items()})
+    assert {array.ndim for array in model.arrays().values()} == {1, 2}
+    rebuilt = type(model)(**{name: array.copy() for name, array in model.arrays().items()})
     assert_allclose(rebuilt.predict(x), model.predict(x), equal_nan=False)
 
 
@@ -127,6 +132,35 @@ def test_a_curve_is_learnt_where_ridge_fails(method):
     y, fold = np.abs(x[:, :2]).astype(float), np.arange(500) % 2
     assert r2_score(y, ridge.cross_validate(x, y, fold)) < 0.05
     assert r2_score(y, method.cross_validate(x, y, fold)) > 0.7
+
+
+@given(st.integers(8, 40), st.integers(1, 50), st.integers(0, 999))
+def test_the_closed_form_equals_refitting_without_each_group(problem, rows, dim, seed):
+    x, y = problem(rows, dim, 2, seed)
+    groups = np.unique(np.random.default_rng(seed).integers(rows, size=rows), return_inverse=True)[1]
+    z, penalties = StandardScaler().fit_transform(x.astype(float)), np.resize([0.1, 30], groups.max() + 1)
+    predicted, whole = leaving_out.predictions(x, y, groups, penalties), Ridge(30).fit(z, y)
+    pulls, errors = leaving_out.influences(x, y, groups, 30)
+    for group, penalty in enumerate(penalties[:4]):
+        held = groups == group
+        without = Ridge(penalty).fit(z[~held], y[~held])
+        assert_allclose(predicted[held], without.predict(z[held]), atol=1e-6)
+        if penalty == 30:
+            change = (whole.coef_ - without.coef_) / x.astype(float).std(0)
+            assert_allclose(errors[held].T @ pulls[held], change, atol=1e-6)
+
+
+@pytest.mark.parametrize("sizes", [[1] * 62, [20, *[1, 2] * 15]])
+def test_leaving_one_out_sees_no_held_out_rating_and_scores_as_refitting_does(problem, sizes):
+    """With about as many rows as dimensions, a penalty that is too weak is ruinous."""
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    x, y = problem(len(groups), 60, 3)
+    predicted, held = ridge.cross_validate(x, y, groups, groups), groups == 0
+    changed = np.where(held[:, None], 1000 * y, y)
+    assert_allclose(ridge.cross_validate(x, changed, groups, groups)[held], predicted[held], atol=1e-6)
+    models = ridge.fit_folds(x, y, groups, groups, 0)
+    refitted = np.vstack([model.predict(x[groups == group]) for group, model in enumerate(models)])
+    assert r2_score(y, predicted) == pytest.approx(r2_score(y, refitted), abs=0.04)
 
 
 def test_the_network_follows_its_seed(problem):

@@ -1,0 +1,126 @@
+"""ROWS, as an analysis sees them: which have vectors, their words, and an order that SQL's does not affect."""
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...query.columns import column_named, find_column
+from ...query.connection import Connection, Rows
+from ...query.keys import Key, Keys, token_column
+from ...query.lookup import Lookup
+from ...query.selections import Selection
+from ...store.casing import fold_array
+from ...store.errors import LexstoreError
+from ...store.reporting import log
+
+Words = list[str]  # one for each row, without case
+
+
+def coded(values: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
+    """The distinct values in order, and each value's index among them: -1 for NULL, NaN or an empty cell."""
+    values = [tuple(value) if isinstance(value, list) else value for value in values]
+    distinct = [value for value in set(values) if value == value and value not in (None, "")]
+    distinct.sort(key=repr if distinct and isinstance(distinct[0], tuple) else None)
+    index = {value: i for i, value in enumerate(distinct)}
+    return distinct, np.array([index.get(value, -1) for value in values], np.int64)
+
+
+def column_codes(table: pa.Table, name: str) -> tuple[list[Any], np.ndarray]:
+    return coded(table[column_named(table, name)].to_pylist())
+
+
+def coded_together(columns: Sequence[Words]) -> list[np.ndarray]:
+    """Codes for several columns of words, in which a word has the same code wherever it stands."""
+    return np.split(coded([word for column in columns for word in column])[1], len(columns))
+
+
+class Population:
+    """ROWS, looked up in some selections. `usable` marks the rows that all of them have a vector for."""
+
+    def __init__(self, db: Connection, rows: Rows, key: Key, selections: Sequence[Selection]) -> None:
+        self.table = db.rows(rows)
+        if not len(self.table):
+            raise LexstoreError("the query gives no rows.")
+        self.lookup = Lookup(db.snapshot, self.table, key, rows)
+        self.usable = self.lookup.kept(selections)
+        self._said: set[str] = set()
+
+    @property
+    def key_names(self) -> list[str]:
+        return [keys.name for keys in self.lookup.keys]
+
+    @property
+    def has_tokens(self) -> bool:
+        return self.lookup.keys[0].are_tokens
+
+    def require(self, present: np.ndarray, what: str) -> None:
+        """Leave out the rows that have no `what`."""
+        if lacking := int((self.usable & ~present).sum()):
+            log.warning(f"{lacking:,} of {len(present):,} rows have no {what}. They are left out.")
+        self.usable = self.usable & present
+
+    def vectors(self, selection: Selection, rows: np.ndarray) -> np.ndarray:
+        return self.lookup.vectors(selection, rows)
+
+    def ordered(self, among: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The usable rows of the mask `among`, by key and then by `labels`, (rows, columns)."""
+        rows = np.flatnonzero(among & self.usable)
+        if len(rows) < 2:
+            raise LexstoreError(f"only {len(rows)} of {among.sum():,} rows can be used, which is too few.")
+        tiebreak = (labels[rows] * np.sqrt(np.arange(2, labels.shape[1] + 2))).sum(1)
+        return rows[np.lexsort([tiebreak, *(codes[rows] for codes in reversed(self._key_codes))])]
+
+    def say(self, note: str, level: int = logging.INFO) -> None:
+        """Once, though there may be many tasks."""
+        if note not in self._said:
+            self._said.add(note)
+            log.log(level, note)
+
+    @cached_property
+    def words(self) -> list[Words]:
+        """For each key, each row's word: a token's lemma, else its form. A list's words make a phrase."""
+        return [_phrases(keys, self.member_words(keys)) for keys in self.lookup.keys]
+
+    @cached_property
+    def forms(self) -> list[Words]:
+        """As `words`, with each token as it is written."""
+        return [_phrases(keys, self.member_words(keys, "form")) for keys in self.lookup.keys]
+
+    @cached_property
+    def given_lemmas(self) -> Words | None:
+        """The column `lemma` beside tokens, whose corpus may have none."""
+        name = find_column(self.table, "lemma")
+        if not (name and self.has_tokens):
+            return None
+        lemmas = ["" if lemma is None else str(lemma) for lemma in self.table[name].to_pylist()]
+        return fold_array(lemmas).to_pylist()
+
+    @cached_property
+    def sentences(self) -> np.ndarray | None:
+        """A code for the sentence of each row's first token, else for its `sentence_id`, if it has either."""
+        keys = self.lookup.keys[0]
+        if keys.are_tokens:
+            of_member = token_column(self.lookup.snapshot, keys.members, "sentence_id").to_numpy()
+            of_row = np.append(np.unique(of_member, return_inverse=True)[1], -1)[keys.starts]
+            return np.where(keys.sizes > 0, of_row, -1)
+        return column_codes(self.table, "sentence_id")[1] if find_column(self.table, "sentence_id") else None
+
+    def member_words(self, keys: Keys, of_token: str = "coalesce(lemma, form)") -> Words:
+        """A word for each member of `keys`. `of_token` is the SQL that gives a token's."""
+        members = token_column(self.lookup.snapshot, keys.members, of_token) if keys.are_tokens else keys.members
+        return fold_array(members).to_pylist()
+
+    @cached_property
+    def _key_codes(self) -> list[np.ndarray]:
+        return [column_codes(self.table, name)[1] for name in self.key_names]
+
+
+def _phrases(keys: Keys, members: Words) -> Words:
+    if (keys.sizes == 1).all():
+        return members
+    bounds = zip(keys.starts.tolist(), keys.sizes.tolist(), strict=True)
+    return [" ".join(members[start : start + size]) for start, size in bounds]
