@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench docs papers
+.PHONY: demo test calibration bench docs papers
 
 demo: .venv/with-ingest
 	$(BIN)/lexstore demo
@@ -12,6 +12,9 @@ test: .venv/with-ingest .venv/with-cluster .venv/with-dev
 	$(BIN)/ruff format --check
 	$(BIN)/pyright
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+calibration: .venv/with-dev
+	$(BIN)/python -m calibration
 
 bench: .venv/with-ingest .venv/with-cluster .venv/with-bench
 	$(BIN)/python -m benchmarks
