@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test calibration bench docs papers
+.PHONY: demo test calibration bench check-gpu docs papers
 
 demo: .venv/with-ingest
 	$(BIN)/lexstore demo
@@ -19,6 +19,10 @@ calibration: .venv/with-dev
 bench: .venv/with-ingest .venv/with-cluster .venv/with-bench
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.growth
+
+# For anyone with a CUDA or Apple GPU. It needs no network.
+check-gpu: .venv/with-ingest
+	$(BIN)/python -m benchmarks.check_gpu
 
 docs: .venv/with-dev
 	$(BIN)/python docs/write_commands.py > docs/commands.md

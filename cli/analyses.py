@@ -96,9 +96,13 @@ def map_features(store: Path | None, **arguments: Any) -> Any:
 @click.argument("rows", required=False)
 @click.option("--text", metavar="SENTENCE", help="Encode this sentence, in place of SPACE and ROWS.")
 @click.option("--top", type=int, metavar="N", help="List each row's highest features. [all as columns; 5 with --text]")
+@click.option("--model", metavar="FOLDER", help="For --text: the model's folder, if it has moved.")
+@click.option("--trust-remote-code", is_flag=True, help="For --text: run code that comes with the model.")
 @key_option
 @combine_option
-def decode(store: Path | None, text: str | None = None, **arguments: Any) -> Any:
+def decode(
+    store: Path | None, trust_remote_code: bool, text: str | None = None, model: str | None = None, **arguments: Any
+) -> Any:
     """Apply a saved map to any words or tokens.
 
     \b
@@ -108,11 +112,14 @@ def decode(store: Path | None, text: str | None = None, **arguments: Any) -> Any
     """
     if (text is None) != ("rows" in arguments) or (text is not None and "space" in arguments):
         raise click.UsageError("Give either SPACE and ROWS, or --text.")
+    if text is None and (model or trust_remote_code):
+        raise click.UsageError("--model and --trust-remote-code go with --text.")
     if text is None:
         return analyse("decode", store, arguments)
     from .sentence import decode_text
 
-    return decode_text(store, arguments["map"], text, top=arguments.get("top", 5))
+    top = arguments.get("top", 5)
+    return decode_text(store, arguments["map"], text, top=top, model=model, trust_remote_code=trust_remote_code)
 
 
 @command("contrast", plot=True)

@@ -10,6 +10,7 @@ import pytest
 
 from lexstore import analysis, ingest, query
 from lexstore.cli.main import main
+from lexstore.cli.sentence import decode_text
 from lexstore.ingest.encoding.recipe import Options
 
 LEXSTORE = str(Path(sys.executable).with_name("lexstore"))
@@ -35,6 +36,8 @@ def test_options_have_the_names_and_defaults_of_their_function(name):
     parameters = dict(inspect.signature(function).parameters)
     if "options" in parameters:
         parameters = dict(inspect.signature(rest).parameters) | parameters
+    if name == "decode":
+        parameters = dict(inspect.signature(decode_text).parameters) | parameters
     for option in COMMANDS[name].params:
         if option.name not in ("store", "format", "output", "into", "plot", "replace", "yes", "leftovers", "text"):
             default = parameters[option.name].default
