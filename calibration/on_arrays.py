@@ -104,8 +104,6 @@ def probes(design: Design, plan: str, rng: np.random.Generator) -> Figures:
     tested, classifier = Tested.of(groups, fold), Classifier(None, 0)
     gold, said = labels[fold >= 0], classifier.cross_validate(x, labels, fold, groups)[0].labels[fold >= 0]
     figures: Figures = {"`accuracy`": _held_out_interval(tested, "accuracy", Contributions((gold == said) * 1.0))}
-    if plan == "loo" and design.layout == "independent":  # 200 second probes for each repeat would take too long
-        return figures
     decoded = _fixed_map().predict(x)
     ap = TopFeatures(classifier, "pattern", 3).cross_validate(decoded, labels == 1, fold, groups)[0]
     outcomes = Outcomes(np.zeros(len(ap), int), gold == 1, said == 1, ap, [tested.groups], tested.inflation)

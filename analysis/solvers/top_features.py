@@ -10,6 +10,7 @@ from . import logistic
 from .classifiers import Classifier
 
 Rank = Literal["pattern", "weight"]
+MOST_RANKINGS = 10  # More folds share them: with one for each row, a row's own absence could decide its ranking.
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class TopFeatures:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each tested row's AP by its own training fold's top features; and the top features of all training rows."""
         labels, ap = is_positive.astype(np.int64), np.empty(len(fold))
+        fold = np.where(fold < 0, -1, fold % MOST_RANKINGS)
         best = np.empty(0, np.int64)
         for number, c in enumerate(self.classifier.c_of_fold(decoded, labels, fold, groups)):
             held = fold == number
