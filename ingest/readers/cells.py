@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import islice
 from math import isclose
 
@@ -61,7 +62,7 @@ def typed_table(header: Row, cells: list[Column], lines: Indices, file: TableFil
         raise file.error(line := lines[repeats][0], f"this row is like the header. {remedy.format(line)}")
     if has_checks and _ends_in_totals(texts, numbers):
         raise file.error(line := lines[wanted][-1], f"this row seems to hold totals. {remedy.format(line)}")
-    return pa.table(texts | numbers)
+    return _without_silent_rows(texts, numbers) if has_checks else pa.table(texts | numbers)
 
 
 def _rows_like(columns: list[Column], cells: Sequence[str]) -> Mask:
@@ -71,6 +72,15 @@ def _rows_like(columns: list[Column], cells: Sequence[str]) -> Mask:
         if alike.any():
             alike &= mask(pc.equal(column, cell.strip()))
     return alike
+
+
+def _without_silent_rows(texts: dict[str, Column], numbers: dict[str, Column]) -> pa.Table:
+    """A row with no text and only marks of missing numbers, such as a rule of dashes, is an empty row."""
+    table = pa.table(texts | numbers)
+    if len(numbers) == len(texts) or not all(column.null_count for column in numbers.values()):
+        return table
+    filled = (pc.is_valid(numbers[name]) if name in numbers else pc.not_equal(texts[name], "") for name in texts)
+    return table.filter(reduce(pc.or_, filled))
 
 
 def _ends_in_totals(texts: dict[str, Column], numbers: dict[str, Column]) -> bool:

@@ -96,7 +96,8 @@ def _words(rows: Lines, file: CorpusFile) -> tuple[Lines, list[Multiword]]:
 
     multiwords: list[Multiword] = []
     others = np.flatnonzero(~is_word)
-    cells = (rows.cells.get(column, rows["ID"]).take(others).to_pylist() for column in ("ID", "FORM", "MISC"))
+    misc_cells = rows.cells.get("MISC", pa.repeat("_", len(ids)))
+    cells = (column.take(others).to_pylist() for column in (rows["ID"], rows["FORM"], misc_cells))
     sentence_ends = before[np.searchsorted(rows.records, rows.records[others], "right")]
     for row, end, id_, form, misc in zip(map(int, others), sentence_ends, *cells, strict=True):
         first = int(before[row])  # the next word

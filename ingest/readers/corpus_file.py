@@ -16,12 +16,13 @@ PLAIN = ("TEXT",)  # a line is a sentence or a paragraph
 DOCUMENT_START = "-DOCSTART-"
 
 SAMPLE_LINES = 1000
-LONGEST_ROW = 2000  # a longer line is prose
+LONGEST_ROW = 100_000  # a longer line is prose, and a thousand of those may be gigabytes
+MOST_COLUMNS = 30
 LONGEST_WORD = 20  # a longer run of letters may be a sentence in a script without spaces
 
 GLOBAL_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
 CONLLU_ROW = re.compile(r"\d+([-.]\d+)?\t([^\t]*\t){5}|1 +(\S+ +){5}[\d_]+( +\S+){3} *$")
-IOB_TAG = re.compile(r"O|[BIESLU]-\S+")
+IOB_TAG = re.compile(r"O|[BIMESLU](-\S+)?")
 UNIVERSAL_TAG = re.compile("ADJ|ADP|ADV|AUX|C?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SCONJ|SYM|VERB|X")
 CAPITALS = re.compile("[A-Z]{2}")
 
@@ -50,12 +51,21 @@ def corpus_files(
     names = columns.split(",") if isinstance(columns, str) else columns
     found = []
     for path, source in zip(paths, source_names(paths), strict=True):
-        sample = [line[:LONGEST_ROW].strip() for _, line in islice(lines(path, encoding=encoding), SAMPLE_LINES)]
+        sample = _first_lines(path, encoding)
         rows = [line for line in sample if line and not line.startswith(("#", DOCUMENT_START))]
         has_tabs = 2 * sum("\t" in row for row in rows) > len(rows)
         own = _checked(names or _declared_columns(sample) or _evident_columns(path, sample, rows, has_tabs), path)
-        found.append(CorpusFile(path, source, encoding, own, has_tabs or own == CONLLU))
+        found.append(CorpusFile(path, source, encoding, own, has_tabs or (own == CONLLU and not names)))
     return found
+
+
+def _first_lines(path: Path, encoding: str | None) -> list[str]:
+    sample = []
+    for _, line in islice(lines(path, encoding=encoding), SAMPLE_LINES):
+        sample.append(line[:LONGEST_ROW].strip())
+        if len(line) > LONGEST_ROW and not line.startswith("#"):
+            break
+    return sample
 
 
 def _checked(names: Sequence[str], path: Path) -> tuple[str, ...]:
@@ -78,10 +88,10 @@ def _evident_columns(path: Path, sample: list[str], rows: list[str], has_tabs: b
     """The columns that the first lines show beyond doubt. `rows` are those lines less comments and empty ones."""
     if not rows or CONLLU_ROW.match(rows[0]):
         return CONLLU if rows else PLAIN
-    split = [row.split("\t" if has_tabs else None) for row in rows]
+    split = [row.split("\t" if has_tabs else None, MOST_COLUMNS) for row in rows]
     width = mode(map(len, split))
     even = [cells for cells in split if len(cells) == width]
-    if len(even) < 0.9 * len(split):
+    if len(even) < 0.75 * len(split) or width > MOST_COLUMNS:
         return PLAIN
     columns = _named_columns(list(zip(*even, strict=True)))
     forms = columns["FORM"]
@@ -90,7 +100,7 @@ def _evident_columns(path: Path, sample: list[str], rows: list[str], has_tabs: b
 
     shape = "".join("w" if line else " " for line in sample if not line.startswith("#"))
     has_sentences = "ww" in shape and " " in shape.strip()  # empty lines part groups of rows
-    has_chunks = any(tag != "O" for name in ("NER", "CHUNK") for tag in columns.get(name, ()))
+    has_chunks = any("-" in tag for name in ("NER", "CHUNK") for tag in columns.get(name, ()))
     has_tags = bool(columns.keys() & {"UPOS", "XPOS", "NER"})
     has_stops = bool(set(forms) & set(".!?。"))
     if sample[0].startswith(DOCUMENT_START) or (has_sentences and (has_tags or has_chunks or has_stops)):

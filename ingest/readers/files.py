@@ -31,7 +31,7 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}  # xlsx and ods are zip files
+WORKBOOK_MEMBERS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}  # xlsx, xlsb and ods are zip files
 
 Files = Sequence[Path | str] | Path | str
 
@@ -118,8 +118,8 @@ def text_blocks(
             if "\0" in text:
                 line += text.count("\n", 0, text.index("\0"))
                 raise LexstoreError(
-                    f"{path}, line {line}: holds a NUL, which text does not. "
-                    "If this is UTF-16 without a byte order mark, give --encoding utf-16-le or utf-16-be."
+                    f"{path}, line {line}: holds a NUL, which text does not. If this is an archive, unpack it. "
+                    "If it is UTF-16 without a byte order mark, give --encoding utf-16-le or utf-16-be."
                 )
             cut = text.rfind("\n") + 1
             if sum(map(len, pending)) + (text.find("\n") if cut else len(text)) > MAX_LINE_CHARS:

@@ -90,7 +90,7 @@ def _check_second_row(header: Row, second: Row, third: Row, file: TableFile) -> 
     """Refuse a header that may be a title, or the upper half of the real one."""
     pairs = zip_longest(header.cells[1:], second.cells[1:], fillvalue="")
     fills_gaps = any(cell.strip() and not name.strip() for name, cell in pairs)
-    is_set_apart = second.line > header.line + 1 and third.line == second.line + 1
+    is_set_apart = second.line > header.line + 1 and third.line == second.line + 1 and not file.skip_rows
     may_be_names = not second.numbers or not second.cells[0].strip()
     if may_be_names and (fills_gaps or is_set_apart):
         one, two = header.line, second.line
@@ -106,4 +106,5 @@ def _joined(rows: Sequence[Row]) -> list[str]:
         first_named = next((level for level, name in enumerate(column) if name), 0)
         return left[:first_named] + column[first_named:]
 
-    return ["_".join(filter(None, column)) for column in accumulate(columns, carried)]
+    # A cell that is merged over both rows gives its name to each.
+    return ["_".join(dict.fromkeys(filter(None, column))) for column in accumulate(columns, carried)]

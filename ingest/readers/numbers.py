@@ -129,7 +129,7 @@ def _refuse_stray_text(
     remedy = f"name it in --na-values to make it NULL, or keep the column as text with --text-columns {name!r}."
     strays = pc.indices_nonzero(pc.invert(are_numbers))
     top_rows = strays[-1].as_py() + 1 if len(strays) else 0
-    if file.header_line and share >= 0.5 and 0 < top_rows <= HEADER_ROWS and not _any_number(texts, top_rows):
+    if file.header_line and share > 0.3 and 0 < top_rows <= HEADER_ROWS and not _any_number(texts, top_rows):
         lines = [str(line_of(top)) for top in range(top_rows)]
         header = f"--header-row {lines[-1]}, --header-row {file.header_line},{lines[0]}"
         options = f"If the header goes on here, give {header} or --skip-rows {','.join(lines)}."

@@ -5,7 +5,6 @@ regular expression, and arrays spread what was learnt about them over the block.
 """
 
 import json
-import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,6 +19,7 @@ from ...store.casing import fold_array
 from ...store.errors import LexstoreError
 from ...store.indexes import ranges
 from ...store.reporting import Advance, log, progress
+from ...store.vectors import CORES
 from .arrays import Indices, mask, pc
 from .conllu import read_conllu
 from .corpus_file import CorpusFile
@@ -52,7 +52,7 @@ class Block:
 
 def read_blocks(files: Sequence[CorpusFile], description: str) -> Iterator[tuple[CorpusFile, Block]]:
     """Stream plain text, WikiExtractor's output and files with a word on each line, in order, with progress."""
-    threads = min(os.cpu_count() or 1, 4)  # more would only wait for the interpreter's lock
+    threads = min(CORES, 4)  # more would only wait for the interpreter's lock
     size = total_bytes([file.path for file in files])
     with progress(description, size) as advance, ThreadPoolExecutor(threads) as pool:
         for file in files:

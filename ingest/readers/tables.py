@@ -43,7 +43,8 @@ def read_table(file: TableFile) -> pa.Table:
 def read_frame(frame: Any, file: TableFile) -> pa.Table:
     """A table of pandas, Polars, Arrow or DuckDB, or a dictionary of columns. `file` has the options."""
     try:
-        table = pa.table(frame)
+        is_pandas = hasattr(frame, "iloc") and hasattr(frame, "columns")
+        table = pa.Table.from_pandas(frame, preserve_index=True) if is_pandas else pa.table(frame)
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
         cause = "; ".join(map(str, error.args))
         raise LexstoreError(f"this {type(frame).__name__} cannot be read as a table: {cause}") from None
@@ -115,7 +116,12 @@ def _read_parquet(data: bytes, file: TableFile) -> pa.Table:
 
 def _tidied(table: pa.Table, file: TableFile) -> pa.Table:
     """Give a table that came with its own types the names, words and NULLs that other tables have."""
-    layout = {"--columns": file.columns, "--header-row": file.header_rows, "--skip-rows": file.skip_rows}
+    layout = {
+        "--columns": file.columns,
+        "--header-row": file.header_rows,
+        "--skip-rows": file.skip_rows,
+        "--row-names": file.row_names,
+    }
     if given := [option for option, value in layout.items() if value]:
         raise LexstoreError(f"{file.path} names its own columns. Leave out {given[0]}.")
     if not table.num_columns:

@@ -4,7 +4,8 @@ import regex
 
 _CLITIC = r"(?i:n['’]t|['’](?:s|m|d|re|ve|ll))(?!\w)"
 # The words of French, Italian and Catalan that lose their vowel before another: l'eau, dell'acqua, qu'il.
-_ELIDED = r"""(?i:
+# A name such as D'Angelo stays whole.
+_ELIDED = r"""(?!D['’]\p{Lu}\p{Ll}) (?i:
     (?: [cdjlmnst] | (?:jus|lors|puis|quoi)?qu | (?:a|co|da|de|ne|su|que)ll | un | quest )
     ['’] (?= [aeiouyhàáâèéêëìíîïòóôùúûæœ\d] ) )"""
 

@@ -1,6 +1,5 @@
 """Train a static model on a corpus, and store it as a type space."""
 
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import replace as changed
@@ -16,7 +15,7 @@ from ...store.spaces import writing
 from ..readers.corpus_file import corpus_files
 from ..readers.files import Files
 from .models import library, train
-from .settings import EPOCHS, Training
+from .settings import EPOCHS, Training, cores
 
 
 @recorded
@@ -47,7 +46,7 @@ def ingest_train(
     start = time.perf_counter()
     corpus = corpus_files(files, encoding, columns)
     epochs = EPOCHS.get(method, 1) if epochs is None else epochs
-    threads = (os.cpu_count() or 1) if threads is None else threads
+    threads = cores() if threads is None else threads
     training = Training(method, context, dim, min_count, epochs, subsample, seed, threads)
     settings = Settings(
         method=method,

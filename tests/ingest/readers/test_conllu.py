@@ -130,6 +130,7 @@ def test_conll_2003_gives_tags_and_documents(tmp_path):
         "#elk\tO\nran\tB-X\n\nIt\tO\n.\tO\n",
         "# sent_id = 1\n1\t#elk\tO\t-\n2\tran\tB-X\t-\n\n1\tIt\tO\t-\n2\t.\tO\t-\n",
         "# a note on it\n#elk  NOUN\nran  VERB \n\nIt  PRON\n.  PUNCT\n",
+        "#elk B\nran E\n\nIt S\n. S\n",
         "# a note\n#elk\nran\n\nIt\n.\n",
     ],
 )
@@ -164,6 +165,11 @@ def test_lines_that_may_be_words_or_sentences_are_refused_with_the_option(tmp_pa
 def test_plain_text_is_not_taken_for_columns(tmp_path, text):
     (tmp_path / "file.conllu").write_text(text, "utf-8")
     assert corpus_files(tmp_path / "file.conllu")[0].is_plain
+
+
+def test_a_tagged_file_with_a_faulty_line_is_not_taken_for_plain_text(tmp_path):
+    with pytest.raises(LexstoreError, match="line 5: FORM NER are due, and this line has 1"):
+        read(tmp_path, "Owls O\nleft O\n\nLima B-LOC\nfell\n")
 
 
 def test_withheld_text_is_reported(tmp_path, caplog):

@@ -64,6 +64,7 @@ SAVED = {
     "code fence": f"```csv\n{CSV}```\n",
     "empty rows and columns": CSV.replace("\n", ",,\n,,,,\n"),
     "some trailing commas": CSV.replace("1.5\n", "1.5,\n"),
+    "rule": "word,n,rating\n,-,-\n" + BODY,
     "joined files": CSV.replace("dog", "word,n,rating\ndog"),
     "xlsx": workbook(a=GRID),
     "xlsx below a title": workbook(empty=[], a=[[], [None, "Ratings"], [], *([None, *row] for row in GRID)]),
@@ -194,7 +195,7 @@ TWO_ROWS = [["Word", "AROU", None, "VAL", None, "n"], [None, "M", "SD", "M", "SD
 @pytest.mark.parametrize("separator", [",", "\t", None])
 def test_two_rows_of_names_are_joined(read, separator):
     lines = ((separator or "").join(str(cell or "") for cell in row) for row in TWO_ROWS)
-    content = "\n".join(lines) if separator else workbook(a=TWO_ROWS)
+    content = "\n".join(lines) if separator else workbook("A1:A2", a=TWO_ROWS)
     with pytest.raises(LexstoreError, match="--header-row 1,2"):
         read(content)
     assert list(read(content, header_rows=(1, 2))) == ["word", "AROU_M", "AROU_SD", "VAL_M", "VAL_SD", "n"]

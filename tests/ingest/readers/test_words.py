@@ -15,7 +15,7 @@ from lexstore.ingest.readers.words import split_words, word_spans
         ("O'Brien's well-known 'dog'", "O'Brien 's well-known ' dog '"),
         ("L'eau qu’il n'a jusqu'à aujourd'hui", "L' eau qu’ il n' a jusqu' à aujourd'hui"),
         ("dell'acqua, un'ora, l'8", "dell' acqua , un' ora , l' 8"),
-        ("c'mon y'all, ma'am, that's all'", "c'mon y'all , ma'am , that 's all '"),
+        ("c'mon y'all, D'Arcy, that's all'", "c'mon y'all , D'Arcy , that 's all '"),
         ("$3.5 or 1,000 at 12:30. 4, 5", "$ 3.5 or 1,000 at 12:30 . 4 , 5"),
         ("the U.S. said--no...", "the U.S. said -- no ..."),
         ("cafe\u0301, हिन्दी। می\u200cروم؟", "cafe\u0301 , हिन्दी । می\u200cروم ؟"),

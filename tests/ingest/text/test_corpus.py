@@ -1,4 +1,5 @@
 import gzip
+from hashlib import sha256
 
 import pytest
 
@@ -40,3 +41,26 @@ def test_input_past_a_limit_is_refused_and_makes_no_store(tmp_path, content, mes
     with pytest.raises(LexstoreError, match=message):
         ingest_corpus(None, "c", "a.txt")
     assert not (tmp_path / "store.lex" / "catalog.duckdb").exists()
+
+
+def test_a_draw_finds_words_after_elided_articles_and_in_any_case_of_greek(tmp_path):
+    (tmp_path / "a.txt").write_text("L’île dort.\nIl pleut.\nΗ ΟΔΟΣ.\n", "utf-16-le")
+    ingest_corpus(None, "c", "a.txt", words=["île", "οδος"], encoding="utf-16-le")
+    assert connect().sql("SELECT text FROM sentences").fetchall() == [("L’île dort.",), ("Η ΟΔΟΣ.",)]
+
+
+def test_the_history_has_the_files_and_options_of_what_was_read(tmp_path, cli):
+    files = {"t.csv": "word;x\nowl;1\n", "c.txt": "big owls hunt small mice\n" * 9, "v.vec": "owl 1 2\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, newline="")
+    commands = [
+        "ingest table t t.csv --decimal ,",
+        "ingest corpus drawn c.txt --words SELECT('owls') --seed 3",
+        "ingest vectors imported v.vec --encoding ascii",
+        "ingest train trained c.txt --method ppmi --dim 2 --min-count 1 --subsample 0",
+    ]
+    for words in map(str.split, commands):
+        cli(*words)
+        shown = cli("show", words[2], "--format", "tsv").stdout
+        assert " ".join(words[-2:]) in shown
+        assert f"{words[3]} sha256:{sha256(files[words[3]].encode()).hexdigest()}" in shown

@@ -217,11 +217,13 @@ def test_a_fault_in_one_of_several_files_is_placed_there(store, tmp_path):
 
 
 def test_a_data_frame_is_a_table(store):
-    frame = pd.DataFrame({"S": ["Owls hoot.", "Go.", "Elks run."], "Word": ["owls", "go", "run"], 7: [1.5, 2, None]})
+    frame = pd.DataFrame({"S": ["Owls hoot.", "Go.", "Elks run."], "Word": ["owls", "go", "run"], "7": [1.5, 2, None]})
     ingest_table(store, "items", frame.astype({"Word": "category"}).iloc[[2, 0, 0]], sentence="s", target="word")
     assert words_at(store) == ["run", "Owls", "Owls"]
     assert ask(store, "SELECT * EXCLUDE (sentence_id, token_id) FROM items LIMIT 1") == [("Elks run.", "run", None)]
-    result = ingest_table(store, "indexed", frame[[7]].set_axis(["a", "b", "c"]))
+    result = ingest_table(store, "indexed", frame[["7"]].set_axis(["a", "b", "c"]))
     assert result.rows()[0]["columns"] == ["column_1", "7"]
+    ingest_table(store, "numbered", pd.DataFrame({"x": [1.5]}, index=pd.RangeIndex(5, 6, name="item")))
+    assert ask(store, "SELECT item, x FROM numbered") == [(5, 1.5)]
     with pytest.raises(LexstoreError, match="DataFrame cannot be read as a table"):
         ingest_table(store, "mixed", pd.DataFrame({"x": [1, "a"]}))

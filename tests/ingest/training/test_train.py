@@ -45,3 +45,9 @@ def test_other_vectors_have_another_revision(tmp_path, text):
     text.write_text(text.read_text() + "The man chased a dog.")
     ingest_train(tmp_path / "s.lex", "second", [text], **SMALL)
     assert connect(tmp_path / "s.lex").sql("SELECT count(DISTINCT revision) FROM spaces").fetchall() == [(2,)]
+
+
+def test_greek_is_counted_without_case_and_keeps_its_final_sigma(tmp_path):
+    (tmp_path / "text").write_text("Η ΟΔΟΣ σβήνει αργά\nη οδος σβήνει νωρίς\n", "utf-8")
+    ingest_train(None, "greek", "text", method="ppmi", dim=1, min_count=2, subsample=0)
+    assert ("οδος", 2) in connect().sql("SELECT word, count FROM space_words").fetchall()
