@@ -129,7 +129,8 @@ class Encoder:
 
     def _cosines_with_float32(self, windows: Windows) -> np.ndarray:
         """One for each word in each layer."""
-        cosines, begin = [np.empty(0)], 0
+        cosines = [np.empty(0)]
+        begin = 0
         while begin < len(windows):
             batch = self._batch_from(windows, begin)
             exact = self._pooled(batch, exact=True)

@@ -82,19 +82,16 @@ def recipe_for(
     from .models.hub import loading_errors, pinned_revision
     from .models.kinds import kind_of
 
-    folder = Path(model).expanduser()
+    path = Path(model).expanduser()
+    if path.is_file() and path.suffix == ".gguf":
+        raise LexstoreError(f"{model} is a GGUF file of quantised weights. Use the model that it was made from.")
     source = name = str(model)
     with loading_errors(model):
-        if folder.exists() and folder.suffix == ".gguf":
-            raise LexstoreError(f"{model} is a GGUF file of quantised weights. Use the model that it was made from.")
-        if folder.is_dir():
-            folder = folder.resolve()
-            source, name = str(folder), folder.name
-            rivals = [extends] if extends else others
-            known = {space.revision for space in rivals if space.made_with.folder}
-            revision = _folder_revision(folder, {options.revision} if options.revision else known)
-            if options.revision not in (None, revision):
-                raise LexstoreError(f"the model in {model} has the revision {revision}, not {options.revision}.")
+        if path.is_dir():
+            folder = path.resolve()
+            source = str(folder)
+            name = folder.name
+            revision = _folder_revision(folder, options.revision, [extends] if extends else others)
         elif extends and extends.model == name and not extends.made_with.folder and not options.revision:
             revision = extends.revision
         else:
@@ -132,17 +129,20 @@ def _layers(text: str, depth: int, model: str) -> tuple[int, ...]:
     return tuple(layers)
 
 
-def _folder_revision(folder: Path, known: Collection[str | None]) -> str:
+def _folder_revision(folder: Path, asked: str | None, spaces: Collection[Space]) -> str:
     """A hash of a local model's files, so that changed weights never extend an old space.
 
-    A model that is `known` by its hash of format 1 keeps that.
+    The model keeps its hash of format 1 if that is the revision `asked` for, or that of one of `spaces`.
     """
     from .models.kinds import kind_of
 
-    files = kind_of(str(folder)).files(folder)
+    files = list(kind_of(str(folder)).files(folder))
     revision = checksum_of(*files)
-    all_files = sorted(path for path in folder.iterdir() if path.suffix in FORMAT_1_FILES and path.is_file())
-    if not known or revision in known or all_files == files:
-        return revision
-    older = checksum_of(*all_files)
-    return older if older in known else revision
+    known = {asked} if asked else {space.revision for space in spaces if space.made_with.folder}
+    older_files = sorted(path for path in folder.iterdir() if path.suffix in FORMAT_1_FILES and path.is_file())
+    might_be_older = known and revision not in known and older_files != files
+    if might_be_older and (older := checksum_of(*older_files)) in known:
+        return older
+    if asked not in (None, revision):
+        raise LexstoreError(f"the model in {folder} has the revision {revision}, not {asked}.")
+    return revision

@@ -55,17 +55,18 @@ class TransformerNetwork(Network):
 
     def __init__(self, checkpoint: Checkpoint, *, bos: bool) -> None:
         config = load_config(checkpoint)
-        self.module = load_text_module(checkpoint, config)
         self._config = text_config(config)
         self._source = checkpoint.source
         self._wants_bos = bos
-        self._vocabulary = Vocabulary(checkpoint, self._config)
+        self._vocabulary = Vocabulary(checkpoint, self._config)  # first, since it is quicker to refuse
+        self.module = load_text_module(checkpoint, config)
         self._blocks: nn.ModuleList | None = None
         self._surround(self._vocabulary.prefix, self._vocabulary.suffix)
 
     def _surround(self, prefix: list[int], suffix: list[int]) -> None:
         """Put these special tokens around every row, and set the limits to suit."""
-        self._prefix, self._suffix = prefix, suffix
+        self._prefix = prefix
+        self._suffix = suffix
         self.start_token = self._vocabulary.name_of(prefix[0]) if prefix else None
         added = len(prefix) + len(suffix)
         positions = min(_positions(self.module, self._config), self._vocabulary.longest_input)

@@ -4,7 +4,9 @@ import os
 import signal
 import threading
 import time
+from contextlib import nullcontext
 
+import dask.config
 import numpy as np
 import psutil
 import pytest
@@ -53,6 +55,14 @@ def test_a_cluster_on_loopback_outlives_a_killed_worker(db, tiny_bert, tmp_path,
     np.testing.assert_allclose(db.vectors("shared", "nouns"), db.vectors("alone", "nouns"), **CLOSE)
     assert set(verify(db)["status"]) == {"ok"}
     assert "leftovers" not in ls(db)["kind"]
+
+
+def test_workers_share_the_cores_that_this_process_may_use(monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 128)
+    monkeypatch.setattr(cluster, "CPU_COUNT", 6)  # as under SLURM or taskset
+    monkeypatch.setattr(cluster, "LocalCluster", lambda **_: nullcontext())
+    with cluster._local_cluster(2):
+        assert dask.config.get("distributed.nanny.pre-spawn-environ")["OMP_NUM_THREADS"] == 3
 
 
 def test_a_device_that_a_worker_lacks_gets_a_message(db, tiny_bert):

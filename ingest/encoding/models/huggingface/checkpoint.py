@@ -36,7 +36,8 @@ def loading_options(checkpoint: Checkpoint) -> dict[str, Any]:
 
 def load_config(checkpoint: Checkpoint) -> Any:
     """The config of the whole model. Whatever can be refused without the weights is refused here."""
-    source, options = checkpoint.source, loading_options(checkpoint)
+    source = checkpoint.source
+    options = loading_options(checkpoint)
     inside = Path(options["subfolder"])
     if adapter := _json(checkpoint, (inside / "adapter_config.json").as_posix()):
         raise cannot_load(
@@ -53,7 +54,8 @@ def load_config(checkpoint: Checkpoint) -> Any:
     config = transformers.AutoConfig.from_pretrained(source, **options)
     for part in (config, text_config(config)):
         # MLX's checkpoints have the second name.
-        if settings := getattr(part, "quantization_config", None) or getattr(part, "quantization", None):
+        settings = getattr(part, "quantization_config", None) or getattr(part, "quantization", None)
+        if isinstance(settings, dict) and settings:
             method = f" ({settings['quant_method']})" if "quant_method" in settings else ""
             raise cannot_load(source, f"its weights are quantised{method}", UNQUANTISED)
     if not hasattr(text_config(config), "vocab_size"):

@@ -41,7 +41,8 @@ def _attend(
 ) -> tuple[Tensor, None]:
     """From (1, heads, pieces, head dim) to (1, pieces, heads, head dim). Rows of one length go together."""
     attention = AttentionInterface()["sdpa"]
-    parts, start = [], 0
+    parts = []
+    start = 0
     for length, rows in _runs.get():
         end = start + length * rows
         unpacked = [part[0, :, start:end].unflatten(1, (rows, length)).transpose(0, 1) for part in (query, key, value)]

@@ -31,7 +31,9 @@ class SlowTokenizer:
         return encoding["input_ids"], encoding["special_tokens_mask"]
 
     def split(self, texts: list[str]) -> Split:
-        ids, bounds, offsets = [], [0], [np.empty((0, 2), np.int64)]
+        ids = []
+        bounds = [0]
+        offsets = [np.empty((0, 2), np.int64)]
         for text in texts:
             pieces = self._pieces(text)
             ids += self._tokenizer.convert_tokens_to_ids(pieces)
@@ -73,7 +75,8 @@ def offsets_of(pieces: list[str], text: str, unknown: str | None) -> np.ndarray:
     starts = np.full(len(pieces), len(text))
     ends = np.zeros(len(pieces), np.int64)
     for change, first, stop, text_first, text_stop in _changes("".join(spellings), "".join(letters)):
-        owners, characters = piece_of[first:stop], character_of[text_first:text_stop]
+        owners = piece_of[first:stop]
+        characters = character_of[text_first:text_stop]
         if change == "equal":
             spans = np.column_stack([characters, characters + 1])
         elif change == "replace":
