@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
 from torch import Tensor, nn
-from transformers import AttentionInterface
 
 PACKED = "lexstore_packed"
 
@@ -26,7 +26,7 @@ def can_pack(model: Any) -> bool:
 @contextmanager
 def packed_attention(model: Any, lengths: np.ndarray) -> Iterator[None]:
     """Have `model` read its one row as several, of these lengths."""
-    AttentionInterface.register(PACKED, _attend)
+    transformers.AttentionInterface.register(PACKED, _attend)
     _runs.set([(length, len(list(same))) for length, same in groupby(lengths.tolist())])
     usual = model.config._attn_implementation
     model.config._attn_implementation = PACKED  # set_attn_implementation() takes too long for every batch
@@ -40,7 +40,7 @@ def _attend(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor | None, **options: Any
 ) -> tuple[Tensor, None]:
     """From (1, heads, pieces, head dim) to (1, pieces, heads, head dim). Rows of one length go together."""
-    attention = AttentionInterface()["sdpa"]
+    attention = transformers.AttentionInterface()["sdpa"]
     parts = []
     start = 0
     for length, rows in _runs.get():
