@@ -13,8 +13,8 @@ from lexstore.analysis.sampling.features import feature_matrix
 from lexstore.analysis.studies.proietti import IN_LEMMA_ORDER
 from lexstore.ingest import ingest_corpus, ingest_dataset, ingest_tokens, ingest_vectors
 from lexstore.query import connect
+from lexstore.store.provenance import Space
 from lexstore.store.spaces import writing
-from lexstore.store.vectors import Space
 
 from .harness import LEXSTORE, Figure, data, process, race, timed
 from .stores import papers

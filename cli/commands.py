@@ -194,7 +194,14 @@ def _command_line() -> str:
                 words.append(parameter.opts[-1])
             if not isinstance(each, bool):
                 words.append(shareable(each))
-    return shlex.join(words)
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    """For a shell. SQL has single quotes, and reads better between double ones."""
+    if "'" in word and not set(word) & set('"$`\\!'):
+        return f'"{word}"'
+    return shlex.quote(word)
 
 
 class _NoPandas:

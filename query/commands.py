@@ -17,30 +17,37 @@ def folder_record(model: str, store: Path) -> dict[str, str]:
 
 def model_of(stored: StoredSpace) -> str:
     """The MODEL that made a space."""
-    way = stored.space.made_with.get("folder")
-    return str((stored.snapshot.folder.resolve() / way).resolve()) if way else stored.space.model
+    way = stored.space.made_with.folder
+    return str((stored.catalog.folder.resolve() / way).resolve()) if way else stored.space.model
 
 
 def program(folder: Path) -> list[str]:
     """The words that begin a command on this store."""
-    return ["lexstore", *(() if folder == folder_of(None) else ("-s", str(folder)))]
+    return ["lexstore"] if folder == folder_of(None) else ["lexstore", "-s", str(folder)]
 
 
 def model_options(stored: StoredSpace) -> list[str]:
     """The options that encode as a space was encoded."""
-    space, words = stored.space, ["--model", model_of(stored)]
+    space = stored.space
+    words = ["--model", model_of(stored)]
     if len(space.layers) <= space.depth:
         words += ["--layers", ",".join(map(str, space.layers))]
-    if space.settings["pool"] != "mean":
-        words += ["--pool", space.settings["pool"]]
-    return words if space.settings["bos"] else [*words, "--no-bos"]
+    if space.settings.pool not in (None, "mean"):
+        words += ["--pool", space.settings.pool]
+    if not space.settings.bos:
+        words.append("--no-bos")
+    if {chunk.dtype for chunks in stored.chunks.values() for chunk in chunks} == {"float32"}:
+        words += ["--dtype", "float32"]
+    if space.made_with.trust_remote_code:
+        words.append("--trust-remote-code")
+    return words
 
 
 def encoding_command(stored: StoredSpace, what: Sequence[str]) -> str:
     """The ingest that extends a token space. `what` names the tokens."""
     name = stored.space.name
-    if "pool" in stored.space.settings:
+    if stored.space.settings.pool:
         words = ["tokens", name, *model_options(stored), *what]
     else:
         words = ["vectors", name, "FILE", "--corpus", "CORPUS", "--replace"]
-    return shlex.join([*program(stored.snapshot.folder), "ingest", *words])
+    return shlex.join([*program(stored.catalog.folder), "ingest", *words])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import glob
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
@@ -120,8 +121,7 @@ class Connection:
             define_vector(snapshot)
             self._has_vector = True
         for pattern in checked.files:
-            for file in sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207 - Path takes no absolute pattern
-                note_input(file, hash_ahead=False)
+            _note_matching_files(pattern)
 
         def bind() -> duckdb.DuckDBPyRelation:
             relation = snapshot.duck.sql(checked.sql, params=params)
@@ -176,6 +176,12 @@ class Connection:
         lookup = Lookup(self.snapshot, table, key, rows)
         selection = select_one(self.snapshot, space, combine)
         return lookup.vectors(selection, lookup.kept([selection], missing))
+
+
+def _note_matching_files(pattern: str) -> None:
+    # Path has no glob for an absolute pattern, and raises where `~` names no user.
+    for file in sorted(glob.glob(os.path.expanduser(pattern), recursive=True)):  # noqa: PTH111, PTH207
+        note_input(file, hash_ahead=False)
 
 
 def connect(store: Store = None) -> Connection:

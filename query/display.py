@@ -9,6 +9,7 @@ import pyarrow as pa
 LIST_ITEMS = 20
 NARROWEST = 24  # a text column is wrapped down to this width before columns move to a second block
 GAP = "  "
+SMALL_MATTERS = ("p", "p_uncorrected", "p_fixed_map", "c")  # columns in which 0.0001 is not as good as 0
 
 
 def cell_text(value: Any, small_matters: bool = True) -> str:
@@ -28,7 +29,7 @@ def cell_text(value: Any, small_matters: bool = True) -> str:
 
 def _column_text(name: str, values: list[Any]) -> list[str]:
     """Three decimals would hide a p value, or a column that is small throughout."""
-    small = name in ("p", "p_uncorrected") or all(abs(v) < 0.1 for v in values if isinstance(v, float))
+    small = name in SMALL_MATTERS or all(abs(v) < 0.1 for v in values if isinstance(v, float))
     return [cell_text(name), *(cell_text(value, small) for value in values)]
 
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 from ..store.actions import current_action
 from ..store.errors import LexstoreError
 from ..store.reporting import log
+from ..store.snapshot import Snapshot
 from .array_files import write_npy, write_zarr
 from .columns import find_column, with_columns
 from .connection import Connection, Missing, Rows, one_snapshot
@@ -32,6 +33,7 @@ class Vectors(Result):
     def __init__(self, rows: pa.Table, lookup: Lookup, selections: list[Selection], kept: np.ndarray) -> None:
         """`kept` has the indexes of the rows to give."""
         self.action = current_action()
+        self._folder = lookup.snapshot.folder
         self._lookup = lookup
         self._selections = selections
         self._kept = kept
@@ -70,8 +72,8 @@ class Vectors(Result):
         return self.shape[0] * self.shape[1]
 
     def __getstate__(self) -> dict[str, Any]:
-        """All that was still to be read, and nothing that needs the store."""
-        state = vars(self) | {"array": self.array, "_places": self._places}
+        """The vectors, in place of the open store that they come from."""
+        state = vars(self) | {"array": self.array}
         return {name: value for name, value in state.items() if name not in ("_lookup", "_selections", "table")}
 
     def _blocks(self, layer: int, size: int) -> Iterator[np.ndarray]:
@@ -86,17 +88,14 @@ class Vectors(Result):
                 if part.stored:
                     part.stored.unmap()
 
-    @cached_property
     def _places(self) -> pa.Table | None:
         """Where each row's token stands, if each has one. `sentence_rank` follows the order of the text."""
         keys = Keys.of(self._rows, self._key_names[0])
         if not keys.are_tokens or (keys.sizes != 1).any():
             return None
+        snapshot = Snapshot(self._folder)  # the connection may be closed by now, and an id never changes its meaning
         rank = "(SELECT rowid FROM sentences AS s WHERE s.sentence_id = tokens.sentence_id)"
-        try:
-            places = token_column(self._lookup.snapshot, keys.members, f"(sentence_id, {rank}, position, form)")
-        except LexstoreError:  # `random` has a vector for any id
-            return None
+        places = token_column(snapshot, keys.members, f"(sentence_id, {rank}, position, form)")
         return pa.table(places.flatten(), ["sentence_id", "sentence_rank", "position", "form"])
 
     def writers(self) -> dict[str, Callable[[Path], None]]:
@@ -109,7 +108,9 @@ class Vectors(Result):
     def _zarr(self, path: Path) -> None:
         keys = [Keys.of(self._rows, name) for name in self._key_names]
         made_by = self.action.command if self.action else None
-        write_zarr(path, self.shape, self._blocks, labels=self._labels, keys=keys, places=self._places, made_by=made_by)
+        write_zarr(
+            path, self.shape, self._blocks, labels=self._labels, keys=keys, places=self._places(), made_by=made_by
+        )
 
     def _word2vec(self, path: Path, binary: bool) -> None:
         from .vector_files import write_word2vec
@@ -129,10 +130,11 @@ class Vectors(Result):
     def _hdf5(self, path: Path) -> None:
         from .vector_files import write_hdf5
 
-        if self._places is None:  # each row stands as a sentence of one word
+        places = self._places()
+        if places is None:  # each row stands as a sentence of one word
             write_hdf5(path, [(i, [name]) for i, name in enumerate(self._names())], self.array)
             return
-        sentence, position, forms = (self._places[name].to_numpy() for name in ("sentence_rank", "position", "form"))
+        sentence, position, forms = (places[name].to_numpy() for name in ("sentence_rank", "position", "form"))
         order = np.lexsort((position, sentence))
         sentences = [[forms[i] for i in rows] for _, rows in groupby(order, lambda i: sentence[i])]
         if not np.array_equal(position[order], [i + 1 for words in sentences for i in range(len(words))]):

@@ -116,9 +116,14 @@ def show(db: Connection, name: str, *, kind: Kind | None = None) -> Result:
     for found, own in named(snapshot, name, kind):
         for key, value in [("name", own), *describers[found](snapshot, own), *_making(snapshot, found, own)]:
             if value is not None:
-                text = listing(value, MOST_ITEMS) if isinstance(value, list) else str(value)
-                rows.append({"kind": found, "property": key, "value": text})
+                rows.append({"kind": found, "property": key, "value": _value_text(value)})
     return Result.of(rows)
+
+
+def _value_text(value: Any) -> str:
+    if isinstance(value, list):
+        return listing(value, MOST_ITEMS)
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def _corpus(snapshot: Snapshot, name: str) -> Properties:

@@ -13,7 +13,7 @@ from ..store.actions import current_action
 from ..store.catalog import Store
 from ..store.commit import committing
 from ..store.errors import LexstoreError
-from .columns import column_named, find_column, free_name, with_columns  # noqa: F401 - TRANSITIONAL
+from .columns import column_named, free_name
 
 SHOWN_ROWS = 40
 GROUP = "$group"

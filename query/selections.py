@@ -38,9 +38,6 @@ class Part:
         combine = self.combine if len(self.layers) > 1 else None
         return Origin(space.model, space.revision, self.layer, combine, space.settings.pool, space.settings.bos)
 
-    def provenance(self) -> dict[str, Any]:  # TRANSITIONAL
-        return vars(self.origin()) if self.stored else {"model": self.origin().model}
-
     @property
     def has_layers(self) -> bool:
         """A static model's only layer is not worth naming."""

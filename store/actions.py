@@ -20,7 +20,7 @@ T = TypeVar("T")
 LARGE_BYTES = 1 << 24  # a larger input is hashed on another core, while it is being read
 MOST_ITEMS = 100  # of a list, in the text of a call
 
-ADDRESS = re.compile(r"(?P<scheme>\w+://)(?:[^\s']*@)?(?P<place>[^\s'?]*)(?:\?[^\s']*)?")
+ADDRESS = re.compile(r"\b(?P<scheme>\w+://)(?:[^\s']*@)?(?P<place>[^\s'?]*)(?:\?[^\s']*)?")
 LOGIN_BEFORE_HOST_AND_PORT = re.compile(r"^[^\s:]+:\S+@(?=[\w.-]+:\d+$)")
 QUOTED = re.compile(r"""(?P<quote>['"])(?P<text>.*?)(?P=quote)""", re.DOTALL)
 
@@ -114,6 +114,8 @@ def shareable(argument: object) -> str:
 
 def _without_folders(text: str) -> str:
     """Text is a path if it begins with a folder that exists, which `google-bert/bert-base` does not."""
+    if "/" not in text and os.sep not in text:
+        return text
     path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path's own raises for an unknown user
     first_folder = path.parts[:2] if path.anchor else path.parts[:1]
     is_path = len(path.parts) > len(first_folder) and os.path.isdir(Path(*first_folder))  # noqa: PTH112 - never raises

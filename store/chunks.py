@@ -14,7 +14,7 @@ import pyarrow as pa
 import xxhash
 
 from .errors import LexstoreError
-from .permissions import share_like_catalog
+from .permissions import share_like_catalog, share_like_folder
 from .reporting import log
 
 SEGMENTS = "segments"
@@ -147,9 +147,10 @@ class ChunkWriter:
         shape = (self._rows, *self._empty.shape[1:])
         chunk = Chunk(self._segment, self._name, shape, self._empty.dtype.name, self._digest.hexdigest())
         data = self.file.rename(self._folder / chunk.path)
-        written = (data, chunk.write_metadata(self._folder), *data.parents[:3])
-        share_like_catalog(self._folder, *written)
-        for path in written:
+        files, folders = (data, chunk.write_metadata(self._folder)), data.parents[:3]
+        share_like_catalog(self._folder, *files)
+        share_like_folder(self._folder, *folders)
+        for path in (*files, *folders):
             sync(path)
         return chunk
 

@@ -44,9 +44,6 @@ def check_new_name(catalog: Catalog | None, kind: Kind, name: str, replace: bool
     return found is not None
 
 
-claim = check_new_name  # TRANSITIONAL
-
-
 def check_name(store: Store, kind: Kind, name: str, replace: bool) -> None:
     """`check_new_name`, ahead of long work whose commit would be refused."""
     check_new_name(Snapshot.if_any(store), kind, name, replace)
@@ -142,46 +139,44 @@ def committing(store: Store, action: Action | None = None) -> Iterator[Commit]:
     """
     folder = folder_of(store)
     current = folder / CATALOG
-    with disk_errors(folder), locked(folder, COMMIT), sql_errors(), _working_copy(folder) as upcoming:
+    with disk_errors(folder), locked(folder, COMMIT), sql_errors():
         is_inspected = current.exists() and stamp_of(current) in inspected
-        commit = Commit(folder, upcoming, action or current_action(), is_inspected=is_inspected)
-        with commit.duck:
-            migrate(commit)
-            before = commit.segments()
-            yield commit
-            commit.check_views()
-            unused = before - commit.segments()
-            commit.run("CHECKPOINT")  # closing would do it too, but would hide a failure
-        sync(upcoming)
-        if current.exists():
-            with suppress(OSError):  # on a disk that has no permissions
-                shutil.copymode(current, upcoming)
-        _rename(upcoming, current)
-        sync(folder)
+        with _next_catalog(folder) as file:
+            commit = Commit(folder, file, action or current_action(), is_inspected=is_inspected)
+            with commit.duck:
+                migrate(commit)
+                before = commit.segments()
+                yield commit
+                commit.check_views()
+                unused = before - commit.segments()
+                commit.run("CHECKPOINT")  # closing would do it too, but would hide a failure
         inspected.add(stamp_of(current))
     delete_segments(folder, unused)
 
 
 @contextmanager
-def _working_copy(folder: Path) -> Iterator[Path]:
-    """A copy of the catalog, or for a new store a free name. Nothing of it is left afterwards."""
-
-    def clear() -> None:
-        for name in (UPCOMING, f"{UPCOMING}.wal"):
-            (folder / name).unlink(missing_ok=True)
-
+def _next_catalog(folder: Path) -> Iterator[Path]:
+    """Yield a copy of the catalog, or for a new store a free name. It is put in place if the block ends well."""
+    current, upcoming = folder / CATALOG, folder / UPCOMING
     with ExitStack() as stack:
-        clear()
-        stack.callback(clear)
-        if (folder / CATALOG).exists():
-            (folder / UPCOMING).touch()
-            share_like_catalog(folder, folder / UPCOMING)
-            shutil.copyfile(folder / CATALOG, folder / UPCOMING)
-        way = folder
-        if "?" in str(folder):  # DuckDB would take the rest for a URL's query, and misplace its journal
-            way = Path(stack.enter_context(TemporaryDirectory()), "store")
-            way.symlink_to(folder)
-        yield way / UPCOMING
+        for leftover in (upcoming, folder / f"{UPCOMING}.wal"):
+            leftover.unlink(missing_ok=True)
+            stack.callback(leftover.unlink, missing_ok=True)
+        working = upcoming
+        if "?" in str(folder.resolve()):  # DuckDB takes the rest for a URL's query, and misplaces its journal
+            working = Path(stack.enter_context(TemporaryDirectory()), UPCOMING)
+        if current.exists():
+            upcoming.touch()
+            share_like_catalog(folder, upcoming)  # before there is anything in it to see
+            shutil.copyfile(current, working)
+        yield working
+        if working != upcoming:
+            shutil.copyfile(working, upcoming)
+        sync(upcoming)
+        with suppress(OSError):  # there is no catalog yet, or the disk has no permissions
+            shutil.copymode(current, upcoming)
+        _rename(upcoming, current)
+        sync(folder)
 
 
 def _rename(source: Path, target: Path) -> None:

@@ -31,7 +31,8 @@ IN_VIEWS = OF_THEIR_ARGUMENTS | OF_DUCKDB
 IN_QUERIES = IN_VIEWS | OF_NAMED_TABLES | OF_FILES
 BINDS_SQL = "json_serialize_plan"  # the one scalar function that looks at what a string of SQL names
 
-BEFORE_THE_QUERY = re.compile(r'CREATE VIEW (?:"[^"]*"|[^"])*? AS ')
+NAME = r'(?:(?:"[^"]*")+|[^\s"(),]+)'
+CREATE_VIEW = re.compile(rf"CREATE VIEW {NAME}(?: (?P<columns>\({NAME}(?:, {NAME})*\)))? AS (?P<query>.*);", re.DOTALL)
 NOT_ONE_QUERY = (
     "SQL here must be one query, such as SELECT, FROM or PIVOT. "
     "To keep a result, use --into TABLE or -o FILE; to remove something, use `lexstore rm`."
@@ -68,7 +69,10 @@ def checked_query(catalog: Catalog, text: str) -> Query:
     sql, tree = _parsed(catalog, text, IN_QUERIES)
     names_any = not OF_NAMED_TABLES.isdisjoint(tree.table_functions)
     relations = _reached(catalog, catalog.names("table", "view") if names_any else tree.tables)
-    return Query(sql, relations, tree.functions, [*tree.their_strings, *_outside_tables(catalog, tree)])
+    files = _outside_tables(catalog, tree)
+    if OF_FILES.intersection(tree.table_functions) - {"glob"}:
+        files += tree.their_strings
+    return Query(sql, relations, tree.functions, files)
 
 
 def checked_view_query(catalog: Catalog, text: str) -> str:
@@ -84,7 +88,11 @@ def check_relation(catalog: Catalog, name: str) -> set[str]:
 
 
 def view_query(catalog: Catalog, name: str) -> str:
-    return BEFORE_THE_QUERY.sub("", catalog.views()[name], count=1).removesuffix(";")
+    """A view's query. Names that its CREATE statement gives to the columns are moved into it."""
+    parts = CREATE_VIEW.fullmatch(catalog.views()[name])
+    if parts is None:
+        raise LexstoreError("DuckDB does not tell its query.")
+    return f"FROM ({parts['query']}) AS renamed {parts['columns']}" if parts["columns"] else parts["query"]
 
 
 def _reached(catalog: Catalog, names: list[str]) -> set[str]:

@@ -7,7 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .permissions import share_like_catalog
+from .permissions import share_like_folder
 from .reporting import log
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def locked(folder: Path, lock: str, *, wait: bool = True) -> Iterator[bool]:
             raise
         held = _acquired(SoftFileLock(f"{file}.held"), wait, f"{note}. If none is running, delete {file}.held")
     try:
-        share_like_catalog(folder, file.parent, file)
+        share_like_folder(folder, file.parent, file)
         yield held.is_locked
     finally:
         held.release()

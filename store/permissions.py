@@ -1,4 +1,4 @@
-"""New files get the permissions and the group of the store's catalog, whatever the writer's umask."""
+"""What a writer adds to a store gets the permissions and the group of what is there, whatever the writer's umask."""
 
 import os
 import stat
@@ -8,23 +8,27 @@ from pathlib import Path
 CATALOG = "catalog.duckdb"
 
 
-def share_like_catalog(folder: Path, *paths: Path) -> None:
-    """Before there is a catalog, and on a disk that has no permissions, the paths stay as they are."""
+def share_like_catalog(folder: Path, *files: Path) -> None:
+    """Whoever may read the catalog may read these. Before there is one, they stay as they are."""
+    for file in files:
+        _share_like(folder / CATALOG, file)
+
+
+def share_like_folder(folder: Path, *paths: Path) -> None:
+    """Whoever may write to the store's folder may use these folders and lock files."""
+    for path in paths:
+        _share_like(folder, path)
+
+
+def _share_like(model: Path, path: Path) -> None:
+    # This fails for a file of another user's, for a group that is not the writer's, and on some disks.
     with suppress(OSError):
-        catalog = (folder / CATALOG).stat()
-        for path in paths:
-            _share(path, catalog)
-
-
-def _share(path: Path, catalog: os.stat_result) -> None:
-    status = path.stat()
-    mode = catalog.st_mode & 0o666 | 0o600
-    if stat.S_ISDIR(status.st_mode):
-        may_enter = (mode & 0o444) >> 2  # whoever may read
-        mode |= may_enter | status.st_mode & stat.S_ISGID
-    if status.st_gid != catalog.st_gid:
-        with suppress(PermissionError):  # the writer is not in that group
-            os.chown(path, -1, catalog.st_gid)
-    if stat.S_IMODE(status.st_mode) != mode:
-        with suppress(PermissionError):  # a folder that another user made
+        wanted, found = model.stat(), path.lstat()
+        if stat.S_ISLNK(found.st_mode):
+            return
+        is_folder = stat.S_ISDIR(found.st_mode)
+        mode = stat.S_IMODE(wanted.st_mode) | 0o700 if is_folder else wanted.st_mode & 0o666 | 0o600
+        if stat.S_IMODE(found.st_mode) != mode:
             path.chmod(mode)
+        if found.st_gid != wanted.st_gid:
+            os.chown(path, -1, wanted.st_gid)

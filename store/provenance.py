@@ -35,24 +35,6 @@ class _Record:
         """This record, with the values that `newer` sets."""
         return self.of(dict(self) | dict(newer))
 
-    # TRANSITIONAL begin
-    def get(self, key: str, default: Any = None) -> Any:
-        return dict(self).get(key, default)
-
-    def __getitem__(self, key: str) -> Any:
-        return dict(self)[key]
-
-    def __contains__(self, key: str) -> bool:
-        return key in dict(self)
-
-    def __or__(self, other: Any) -> Any:
-        return self.of(dict(self) | dict(other))
-
-    def items(self) -> Any:
-        return dict(self).items()
-
-    # TRANSITIONAL end
-
 
 @dataclass(frozen=True)
 class Settings(_Record):
@@ -112,13 +94,6 @@ class Space:
     depth: int = 0  # the model's last layer, stored or not
     settings: Settings = field(default_factory=Settings)
     made_with: MadeWith = field(default_factory=MadeWith, compare=False)
-
-    # TRANSITIONAL begin
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "settings", Settings.of(dict(self.settings)))
-        object.__setattr__(self, "made_with", MadeWith.of(dict(self.made_with)))
-
-    # TRANSITIONAL end
 
     @classmethod
     def from_row(cls, row: dict[str, Any]) -> Self:

@@ -25,7 +25,6 @@ class SpaceIndex:
 
     def __init__(self, catalog: Catalog, owner: str, draft: bool, space: Space) -> None:
         self.catalog = catalog
-        self.snapshot = catalog  # TRANSITIONAL
         self.owner = owner
         self.draft = draft
         self.space = space

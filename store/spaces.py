@@ -33,9 +33,6 @@ def space_to_grow(store: Store, space: Space, *, replace: bool) -> StoredSpace |
     return base_among(snapshot.all_spaces if snapshot else [], space, replace=replace)
 
 
-continued = space_to_grow  # TRANSITIONAL
-
-
 def base_among(held: list[StoredSpace], space: Space, *, replace: bool) -> StoredSpace | None:
     """As `space_to_grow`, among the spaces and drafts of a store."""
     namesakes = [stored for stored in held if stored.space.name == space.name]

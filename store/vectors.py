@@ -1,6 +1,5 @@
 """Reading a space's vectors, by their slots."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,13 +7,14 @@ import numpy as np
 
 from .catalog import Catalog
 from .chunks import widen
+from .machine import usable_cores
 from .provenance import Space
 from .space_index import SpaceIndex
 
 BLOCK_VALUES = 1 << 17  # a block of this many values stays in a core's cache while it is widened
 BLOCKS_PER_THREAD = 32  # fewer are not worth starting one
 MOST_MAPPED = 4_096  # chunks of one space. Linux lets a process map 65,530 files.
-CORES = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
+CORES = min(usable_cores(), 8)
 
 
 class StoredSpace(SpaceIndex):

@@ -16,9 +16,9 @@ from lexstore.cli.demo import SAMPLE
 from lexstore.cli.main import main
 from lexstore.ingest import ingest_table, ingest_tokens
 from lexstore.query import connect
+from lexstore.store.provenance import Space
 from lexstore.store.reporting import log
 from lexstore.store.spaces import writing
-from lexstore.store.vectors import Space
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

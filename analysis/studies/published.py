@@ -23,7 +23,7 @@ def paper_name(selection: Selection) -> str | None:
     if others or part.stored is None:
         return None if others else "Random"
     space = part.stored.space
-    if part.layers != (space.depth,) or space.settings.get("pool", "mean") != "mean":
+    if part.layers != (space.depth,) or space.settings.pool not in (None, "mean"):
         return None
     name = next((name for pattern, name in MODELS.items() if re.fullmatch(pattern, space.model.lower())), None)
     return None if name == "ELMo" and (space.depth, part.stored.dim(space.depth)) != (2, 1024) else name

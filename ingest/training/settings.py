@@ -1,9 +1,9 @@
 """What a static model is trained with. The defaults are those of Chersoni et al. (2021)."""
 
-import os
 from dataclasses import dataclass, field
 
 from ...store.errors import LexstoreError, nearest
+from ...store.machine import usable_cores
 
 CONTEXTS = {
     "ppmi": ("w2", "synf", "synt"),
@@ -19,11 +19,6 @@ SMOOTHING = 0.75  # the power on contexts' counts, in PPMI and in drawing negati
 MAX_DIM = 10_000
 
 
-def cores() -> int:
-    """Those that this process may use, which SLURM or taskset may make fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @dataclass(frozen=True)
 class Training:
     method: str
@@ -33,7 +28,7 @@ class Training:
     epochs: int = 5
     subsample: float = 1e-4  # words with more than this share of the corpus are thinned; 0 keeps all
     seed: int = 0
-    threads: int = field(default_factory=cores)
+    threads: int = field(default_factory=usable_cores)
 
     def __post_init__(self) -> None:
         if self.method not in CONTEXTS:

@@ -10,12 +10,13 @@ import xxhash
 from ...query.results import Result
 from ...store.actions import recorded
 from ...store.catalog import Store
+from ...store.machine import usable_cores
 from ...store.provenance import MadeWith, Settings, Space
 from ...store.spaces import writing
 from ..readers.corpus_file import corpus_files
 from ..readers.files import Files
 from .models import library, train
-from .settings import EPOCHS, Training, cores
+from .settings import EPOCHS, Training
 
 
 @recorded
@@ -46,7 +47,7 @@ def ingest_train(
     start = time.perf_counter()
     corpus = corpus_files(files, encoding, columns)
     epochs = EPOCHS.get(method, 1) if epochs is None else epochs
-    threads = cores() if threads is None else threads
+    threads = usable_cores() if threads is None else threads
     training = Training(method, context, dim, min_count, epochs, subsample, seed, threads)
     settings = Settings(
         method=method,

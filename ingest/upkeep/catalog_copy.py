@@ -11,6 +11,7 @@ from ...store.errors import LexstoreError, listing
 from ...store.guard import checked_view_query, view_query
 from ...store.history import entries_of, inherit
 from ...store.integrity import broken_views
+from ...store.migrations import corpus_queries, reworded_views
 from ...store.owners import copy_map, map_digests, owners
 from ...store.reporting import log
 from ...store.token_columns import record_token_columns, recorded_token_columns
@@ -34,6 +35,7 @@ class CatalogCopy:
     def __init__(self, source: Catalog, commit: Commit, *, replace: bool) -> None:
         self._source = source
         self._commit = commit
+        self._reworded = reworded_views(source)
         if commit.store_id != source.store_id:
             raise LexstoreError(
                 f"{commit.folder} is another store, whose token ids mean other tokens. Copy to a new folder."
@@ -96,7 +98,7 @@ class CatalogCopy:
 
     def _take_corpus(self, corpus: str, drop_vectors: bool) -> None:
         old = take_out(self._commit, corpus)
-        for table, query in _corpus_rows(self._source).items():
+        for table, query in corpus_queries(self._source).items():
             rows = self._source.duck.sql(f"FROM ({query}) WHERE corpus = ?", params=[corpus]).to_arrow_reader()
             self._commit.run(f'INSERT INTO {table} BY NAME FROM "$rows"', rows=rows)
         release(self._commit, corpus, old, drop_vectors=drop_vectors)
@@ -118,31 +120,21 @@ class CatalogCopy:
             names = failed
 
     def _try_view(self, name: str) -> bool:
+        query = self._reworded.get(name) or view_query(self._source, name)
         try:
-            checked_view_query(self._commit, view_query(self._source, name))  # here, it may reach the copy's own
-            self._commit.run(self._source.views()[name])
+            checked_view_query(self._commit, query)  # here, it may reach a view of the copy's own
+            self._commit.run(f"CREATE VIEW {identifier(name)} AS {query}")
         except (duckdb.Error, LexstoreError):
             return False
         self._note("view", name)
         return True
 
 
-def _corpus_rows(catalog: Catalog) -> dict[str, str]:
-    """A query for all rows of `sentences` and of `tokens`, with the columns of the present format."""
-    if catalog.format > 1:
-        return {"sentences": "FROM sentences", "tokens": "FROM tokens"}
-    return {
-        "sentences": "SELECT *, source AS document FROM sentences",
-        "tokens": """SELECT tokens.*, source AS document FROM tokens JOIN sentences USING (sentence_id)
-                     ORDER BY tokens.rowid""",
-    }
-
-
 def _entries(catalog: Catalog) -> list[Entry]:
     """All corpora, tables, views and maps."""
     of_sentences, of_tokens = (
         dict(catalog.fetch(f"SELECT corpus, sum(hash(*COLUMNS(*))) FROM ({query}) GROUP BY corpus"))
-        for query in _corpus_rows(catalog).values()
+        for query in corpus_queries(catalog).values()
     )
     entries = [Entry("corpus", name, (of_sentences[name], of_tokens.get(name))) for name in sorted(of_sentences)]
     for name in catalog.user_names("table"):

@@ -65,6 +65,11 @@ class SpaceCopy:
         self._space = changed(original, layers=tuple(sorted(layers)), made_with=self._made_with())
         if not len(self._wanted):
             return 0
+        if old and not replace and not old.space.is_same_but_for_layers(original):
+            raise LexstoreError(
+                f"space '{original.name}' in {self._folder} was made with {old.space.differences(self._space)}. "
+                f"Add --replace to take the source's, or name only other spaces."
+            )
         if self._is_written_anew and not replace and draft and draft.space != self._space:
             raise LexstoreError(
                 f"{self._folder} has an unfinished space '{original.name}'. Finish it, or add --replace to discard it."

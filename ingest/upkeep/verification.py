@@ -7,7 +7,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from ...query.results import Result
-from ...store.actions import recorded
 from ...store.catalog import Store, sql_errors
 from ...store.chunks import Chunk
 from ...store.commit import committing
@@ -23,7 +22,6 @@ COLUMNS = pa.schema(dict.fromkeys(("name", "kind", "status", "chunk"), pa.string
 Row = tuple[str, str, str, str | None]
 
 
-@recorded
 def verify(store: Store) -> Result:
     """Read the whole store: a row with the `status` `ok` for each sound space and map, and one for each fault.
 

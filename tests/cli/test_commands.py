@@ -11,7 +11,6 @@ import pytest
 from lexstore import analysis, ingest, query
 from lexstore.cli.main import main
 from lexstore.cli.sentence import decode_text
-from lexstore.ingest.encoding.recipe import Options
 
 LEXSTORE = str(Path(sys.executable).with_name("lexstore"))
 COMMANDS = {name: c for name, c in main.commands.items() if name != "ingest"}
@@ -28,21 +27,56 @@ def test_every_help_has_an_example(cli, name):
     assert re.search(rf"Examples?.*:\n.*lexstore .*{name}", cli(*name.split(), "--help").stdout)
 
 
-@pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"demo", "completion"}))
-def test_options_have_the_names_and_defaults_of_their_function(name):
+def parameters_of(name):
+    """Those of the function that a command wraps."""
     own = {"map": "map_features"}.get(name, name.replace(" ", "_"))
     function = next(getattr(module, own) for module in (query, analysis, ingest) if hasattr(module, own))
-    rest = {"map": analysis.evaluate, "explain": analysis.explanation}.get(name, Options)
     parameters = dict(inspect.signature(function).parameters)
-    if "options" in parameters:
-        parameters = dict(inspect.signature(rest).parameters) | parameters
     if name == "decode":
         parameters = dict(inspect.signature(decode_text).parameters) | parameters
+    return parameters
+
+
+@pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"demo", "completion"}))
+def test_options_have_the_names_and_defaults_of_their_function(name):
+    parameters = parameters_of(name)
     for option in COMMANDS[name].params:
         if option.name not in ("store", "format", "output", "into", "plot", "replace", "yes", "leftovers", "text"):
             default = parameters[option.name].default
             stated = isinstance(option, click.Option) and re.search(r"\[(.*)\]$", option.help or "")
-            assert not stated or default is None or stated[1] in (str(default), "the best there is")
+            if stated and default is not None:
+                assert stated[1] in (str(default), "the best there is")
+
+
+# A command for each that states a number as a default, though its function has None.
+EXAMPLES = {
+    "map": ["bert", "--targets", "SELECT token_id, alive, size FROM nouns"],
+    "probe": ["bert", "--task", TASK],
+    "explain": ["m", "bert", "--task", TASK],
+    "ingest train": ["t", "text.txt", "--method", "sgns", "--min-count", "2", "--threads", "1", "--replace"],
+}
+
+
+def numbers_stated_for_none():
+    for name, command in COMMANDS.items():
+        for option in command.params:
+            stated = re.search(r"\[(\d+)(?:, .*)?\]$|else (\d+)\]$", getattr(option, "help", None) or "")
+            if stated and name not in ("demo", "completion") and parameters_of(name)[option.name].default is None:
+                yield name, option.opts[-1], stated[1] or stated[2]
+
+
+@pytest.mark.parametrize(("name", "flag", "number"), list(numbers_stated_for_none()))
+def test_a_default_that_the_function_works_out_is_the_one_that_help_states(store, cli, sentences, name, flag, number):
+    Path("text.txt").write_text("\n".join(sentences))
+    if name == "explain":
+        features = ", ".join(f"sin(token_id * {i}) AS f{i}" for i in range(1, 30))
+        cli("map", "bert", "--targets", f"SELECT token_id, {features} FROM nouns", "--save", "m")
+
+    def outcome(*more):
+        printed = cli(*name.split(), *EXAMPLES[name], *more).stdout
+        return cli("sql", "SELECT revision FROM spaces").stdout if name == "ingest train" else printed
+
+    assert outcome() == outcome(flag, number) != outcome(flag, int(number) - 1)
 
 
 def test_the_store_is_named_before_or_after_the_command_or_in_the_environment(cli, sample_store, monkeypatch):
@@ -70,6 +104,19 @@ def test_the_shared_outlets(store, cli, tmp_path):
     assert ".parquet" in cli("sql", select, "-o", "out.npy", fails=True).stderr
     cli("get", "bert", "nouns", "--into", "kept", "--replace")
     assert "FLOAT[24]" in cli("show", "kept").stdout
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_an_option_that_takes_one_value_is_refused_when_given_twice(cli, name):
+    for option in COMMANDS[name].params:
+        if isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            twice = [option.opts[0], "1", option.opts[-1], "2"]
+            assert f"{option.opts[-1]} is given 2 times" in cli(*name.split(), *twice, fails=True).stderr
+
+
+def test_two_stores_are_refused_wherever_they_stand(cli):
+    for arguments in (["-s", "a", "-s", "b", "ls"], ["-s", "a", "ls", "-s", "b"]):
+        assert "--store is given 2 times" in cli(*arguments, fails=True).stderr
 
 
 def test_an_option_takes_several_values(store, cli):

@@ -1,5 +1,10 @@
+import errno
+import os
 import shlex
+import signal
+import threading
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -9,8 +14,9 @@ from hypothesis import strategies as st
 
 from lexstore.ingest import ingest_tokens, ingest_view
 from lexstore.query import connect, get, sql
-from lexstore.query.selections import parse_layers
-from lexstore.store import LexstoreError
+from lexstore.query.connection import one_snapshot
+from lexstore.query.selections import parse_layers, select
+from lexstore.store import LexstoreError, vectors
 
 
 @pytest.fixture
@@ -109,12 +115,13 @@ def test_a_word_that_is_lacking(db, caplog):
 
 
 def test_a_token_that_was_never_encoded_prints_a_command_that_adds_it(db, cli, tiny_gpt2):
-    ingest_tokens(db, "part", model=tiny_gpt2, rows=[1], layers="0,2", pool="last", no_bos=True)
+    ingest_tokens(db, "part", model=tiny_gpt2, rows=[1], layers="0,2", pool="last", no_bos=True, dtype="float32")
     rows = "SELECT token_id AS verb FROM tokens WHERE form = 'seal'"
     with pytest.raises(LexstoreError, match="never encoded") as error:
         db.vectors("part", rows, key="verb", missing="skip")
     cli(*shlex.split(str(error.value).splitlines()[-1])[1:])
     assert db.vectors("part", rows, key="verb").shape == (2, 24)
+    assert db.sql("SELECT dtype FROM spaces WHERE name = 'part'").fetchall() == [("float32",)]
 
 
 @pytest.mark.parametrize(
@@ -154,45 +161,43 @@ def test_vector_in_sql(db, layers):
         sql(db, "SELECT vector('nope', 1)")
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "DROP TABLE nouns",
-        "DELETE FROM nouns",
-        "COPY nouns TO 'store.lex/catalog.duckdb'",
-        "COPY (PIVOT nouns ON size) TO 'out.csv'",
-        "WITH x AS (COPY nouns TO 'out.csv') SELECT 1",
-        "SELECT 1; COPY nouns TO 'out.csv'",
-        "SELECT 1); COPY nouns TO 'out.csv'; FROM (SELECT 1",
-        "ATTACH 'other.db'",
-        "EXPORT DATABASE 'out'",
-        "SET threads = 1",
-        "FROM enable_logging /* quietly */ (storage = 'file', storage_path = 'out')",
-        """FROM system.main."ENABLE_LOGGING"(storage = 'file', storage_path = 'out')""",
-        "FROM query('FROM enable_' || 'logging(storage = ''file'', storage_path = ''out'')')",
-        "",
-    ],
-)
-def test_no_sql_text_writes_anything(store, tmp_path, text):
-    def files():
-        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
-
-    before = files()
-    for attempt in (sql, lambda db, text: get(db, "bert", text), lambda db, text: ingest_view(db, "v", text)):
-        with pytest.raises(LexstoreError):
-            attempt(connect(store), text)
-    assert files() == before
+def test_a_list_with_a_null_has_no_vector(db):
+    rows = "SELECT unnest([['seal', NULL], ['seal'], [NULL]]) AS word"
+    assert np.isnan(db.vectors("static", rows, missing="nan")).all(1).tolist() == [True, False, True]
+    assert len(db.vectors("static", rows, missing="skip")) == 1
 
 
-def test_sql_reads_outside_files_but_a_view_may_not(db, tmp_path):
-    (tmp_path / "outside.csv").write_text("a\n1\n")
-    assert db.sql("FROM 'outside.csv'").fetchall() == [(1,)]
-    for query in ("FROM 'outside.csv'", "SELECT vector('bert', 1)"):
-        with pytest.raises(LexstoreError, match="--into"):
-            ingest_view(db, "v", query)
+def test_a_joined_space_reports_the_layer_of_the_part_that_has_layers(db):
+    spaces = ["static+bert@2", "random+bert@1", "bert@1+bert@2,3", "static+random"]
+    assert [selection.layer for selection in select(db.snapshot, spaces)] == [2, 1, 2, 3, 0]
 
 
-def test_sql_does_not_see_python_variables(db):
-    secret = pa.table({"a": [1]})  # noqa: F841
-    with pytest.raises(LexstoreError, match="does not exist"):
-        db.sql("FROM secret")
+def test_a_space_keeps_few_chunks_mapped(db, layers, monkeypatch):
+    monkeypatch.setattr(vectors, "MOST_MAPPED", 2)
+    db = connect(db.folder)
+    assert np.array_equal(get(db, "bert@all", [5, 2, 5]).array, layers)
+    assert len(db.snapshot.space("bert")._mapped) == 2
+
+
+def test_ctrl_c_ends_a_runaway_query_and_the_connection_goes_on(db):
+    words = "(SELECT list(md5(range::VARCHAR)) FROM range(100_000))"
+    runaway = f"SELECT count(*) FROM unnest({words}) a(x), unnest({words}) b(y) WHERE levenshtein(x, y) = 1"
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        sql(db, runaway)
+    signal.signal(signal.SIGINT, usual)
+    assert sql(db, "SELECT count(*) FROM nouns").fetchall() == [(141,)]
+
+
+def test_a_reader_that_loses_its_catalog_on_nfs_goes_on_with_a_private_copy(db):
+    @one_snapshot
+    def count(db):
+        [(file,)] = db.sql("SELECT path FROM duckdb_databases() WHERE database_name = 'store'").fetchall()
+        if file == str(db.folder / "catalog.duckdb"):
+            raise duckdb.IOException(f'IO Error: Could not read from file "{file}": {os.strerror(errno.ESTALE)}')
+        return len(db.rows("nouns"))
+
+    assert count(db) == 141
+    sql(db, "FROM nouns LIMIT 2").into(db, "nouns", replace=True)
+    assert count(db) == 2

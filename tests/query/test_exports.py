@@ -77,3 +77,13 @@ def test_a_table_fits_its_width_and_loses_no_cell(width):
     assert max(len(line) + line.count("日本語") * 3 for line in text.splitlines()) <= width
     assert text.count("word") == 30
     assert all(f"{i}.500" in text for i in range(12))
+
+
+def test_a_carriage_return_stays_inside_its_cell(db, tmp_path):
+    sql(db, "SELECT 'a' || chr(13) || 'b' AS t, 1 AS n").write("out.csv")
+    assert (tmp_path / "out.csv").read_bytes() == b't,n\n"a\rb",1\n'
+
+
+def test_an_interval_goes_into_parquet_as_it_does_into_csv(db):
+    sql(db, "SELECT INTERVAL 2 DAY AS d").write("out.parquet")
+    assert sql(db, "FROM 'out.parquet'").fetchall() == [("[0, 2, 0]",)]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from lexstore.ingest import ingest_corpus
 from lexstore.query import near
 from lexstore.store import LexstoreError
 
@@ -47,3 +48,11 @@ def test_among_narrows_and_a_zero_vector_is_nobodys_neighbour(db, add_words):
 def test_mistakes(db, options, message):
     with pytest.raises(LexstoreError, match=message):
         near(db, "static", "seal", **options)
+
+
+def test_of_a_very_long_sentence_the_context_is_what_stands_near_the_word(db, tmp_path):
+    (tmp_path / "long.txt").write_text(" ".join(f"w{i}" for i in range(2000)))
+    ingest_corpus(db, "long", tmp_path / "long.txt")
+    [row] = near(db, "random", token=1, among="FROM tokens WHERE form = 'w1000'").rows()
+    assert len(row["context"]) == 1002
+    assert row["context"][496:512] == "w999 w1000 w1001"

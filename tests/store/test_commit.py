@@ -1,4 +1,8 @@
+import errno
+import fcntl
+import os
 import shutil
+import stat
 
 import duckdb
 import numpy as np
@@ -7,15 +11,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lexstore.ingest import ingest_view, rm
+from lexstore.ingest import ingest_view, rm, rm_leftovers
 from lexstore.query import Result, connect, ls
 from lexstore.store import LexstoreError
 from lexstore.store.chunks import widen
 from lexstore.store.commit import committing
 from lexstore.store.indexes import ranges
+from lexstore.store.locks import locked
+from lexstore.store.provenance import Space
+from lexstore.store.reporting import size_text
 from lexstore.store.space_index import token_runs
 from lexstore.store.spaces import writing
-from lexstore.store.vectors import Space
 
 ONE_ROW = Result(pa.table({"a": [1]}))
 
@@ -79,7 +85,8 @@ def test_a_store_can_be_moved_and_holds_no_absolute_path(db, tmp_path, tiny_bert
     vectors = db.vectors("bert", "nouns")
     moved = shutil.move(db.folder, tmp_path / "it's moved")
     assert np.array_equal(connect(moved).vectors("bert", "nouns"), vectors)
-    assert str(tiny_bert.parent.parent) not in str(connect(moved).sql("FROM lexstore.spaces").fetchall())
+    for table in ("spaces", "history"):
+        assert str(tiny_bert.parent.parent) not in str(connect(moved).sql(f"FROM lexstore.{table}").fetchall())
 
 
 def test_a_failed_write_keeps_the_old_space_and_leaves_no_files(db):
@@ -114,3 +121,56 @@ def test_runs_give_each_token_its_row(rows):
     runs = token_runs(np.array(list(rows), np.int64), np.array(list(rows.values()), np.int64))
     starts, lengths, firsts = (column.fill_null(-1).to_numpy() for column in runs.columns)
     assert dict(zip(ranges(starts, lengths), ranges(firsts, lengths), strict=True)) == rows
+
+
+def test_a_store_may_lie_under_a_question_mark(tmp_path, add_words):
+    store = tmp_path / "why?" / "s.lex"
+    add_words(store, "w", ["a"], [[1]])
+    ONE_ROW.into(store, "t")
+    assert ls(connect(store))["name"].tolist() == ["t", "w"]
+
+
+def test_a_replacement_that_would_break_a_view_is_refused(db):
+    ONE_ROW.into(db, "t")
+    ingest_view(db, "v", "SELECT a FROM t")
+    with pytest.raises(LexstoreError, match="view v depends on 't'"):
+        Result(pa.table({"b": [2]})).into(db, "t", replace=True)
+    Result(pa.table({"a": [3], "b": [2]})).into(db, "t", replace=True)
+    assert db.sql("FROM v").fetchall() == [(3,)]
+
+
+@pytest.mark.parametrize(("mode", "umask", "folder_mode"), [(0o664, 0o077, 0o775), (0o600, 0o022, 0o700)])
+def test_new_files_get_the_permissions_of_the_store(store, add_words, mode, umask, folder_mode):
+    (store / "catalog.duckdb").chmod(mode)
+    store.chmod(folder_mode)
+    before, usual = set(store.rglob("*")), os.umask(umask)
+    try:
+        add_words(store, "new", ["a"], [[1]])
+    finally:
+        os.umask(usual)
+    written = set(store.rglob("*")) - before | {store / "catalog.duckdb"}
+    assert {(path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in written} == {
+        (False, mode),
+        (True, folder_mode),
+    }
+
+
+def test_files_that_cannot_be_deleted_are_not_counted_as_freed(db, monkeypatch, caplog):
+    monkeypatch.setattr(shutil, "rmtree", lambda *_, **__: None)
+    assert rm(db, "static")["bytes"] == rm_leftovers(db)["bytes"] == [0]
+    assert "could not be deleted" in caplog.text
+
+
+def test_without_flock_writers_still_take_turns_and_old_lock_files_block_nobody(store, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    assert (store / "locks" / "commit").exists()
+    with locked(store, "commit", wait=False) as first, locked(store, "commit", wait=False) as second:
+        assert (first, second) == (True, False)
+    ONE_ROW.into(store, "new")
+
+
+def test_sizes_are_rounded_into_the_next_unit():
+    assert [size_text(size) for size in (999, 999_400, 999_700)] == ["999 bytes", "999 kB", "1 MB"]

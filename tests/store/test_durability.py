@@ -19,8 +19,8 @@ from lexstore.ingest.encoding import job_runner
 from lexstore.query import connect, get, ls, sql
 from lexstore.query.connection import one_snapshot
 from lexstore.store import LexstoreError
+from lexstore.store.provenance import Space
 from lexstore.store.spaces import writing
-from lexstore.store.vectors import Space
 
 LEXSTORE = str(Path(sys.executable).with_name("lexstore"))
 
@@ -112,8 +112,13 @@ def test_an_interrupted_command_leaves_a_sound_store_and_its_rerun_finishes(
     expected, original = contents(written), contents(sample_store)
     shares = (np.arange(moments) + np.random.default_rng(len(template)).random(moments)) / moments
     for i, share in enumerate(shares):
-        store, written, command = fresh(f"broken{i}")
-        *_, errors = forked(*command, send=signal.SIGINT if i % 2 else signal.SIGKILL, after=share * seconds)
+        for attempt in range(8):  # a command that ends before its signal has shown nothing, so send it sooner
+            store, written, command = fresh(f"broken{i}-{attempt}")
+            sent = signal.SIGINT if i % 2 else signal.SIGKILL
+            status, _, errors = forked(*command, send=sent, after=share * seconds * 0.6**attempt)
+            if status != 0:
+                break
+        assert status == -sent or "Aborted" in errors, errors
         assert "Traceback" not in errors.partition("Exception ignored")[0]  # as Python says of a finalizer
         assert sound(store)
         assert not (written / "catalog.duckdb").exists() or sound(written)

@@ -4,14 +4,16 @@ import shutil
 
 import numpy as np
 import pytest
+import zarr
 
 from lexstore.analysis import decode, map_features
 from lexstore.cli.demo import SAMPLE
 from lexstore.ingest import copy, ingest_corpus, ingest_table, ingest_tokens, ingest_view, rm, verify
 from lexstore.query import connect, ls, near, sql
 from lexstore.store import LexstoreError
+from lexstore.store.commit import committing
+from lexstore.store.provenance import Space
 from lexstore.store.spaces import writing
-from lexstore.store.vectors import Space
 
 
 def corpus(store, name, text, tmp_path, **options):
@@ -133,3 +135,85 @@ def test_a_copy_takes_every_spelling_of_a_word(db, tmp_path, add_words):
     add_words(db, "cased", ["Apple", "apple", "pear"], np.eye(3))
     copy(db, tmp_path / "small", "cased", rows="SELECT 'Apple' AS word")
     assert connect(tmp_path / "small").vectors("cased", ["apple"]).tolist() == [[0, 1, 0]]
+
+
+def files_of(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_copying_never_mixes_sentence_ids(db, tmp_path):
+    copy(db, tmp_path / "small", "static")
+    corpus(tmp_path / "small", "mine", "One\nTwo\nThree", tmp_path)
+    corpus(db, "theirs", "A first draft with one long sentence", tmp_path)
+    corpus(db, "theirs", "Fresh start", tmp_path, replace=True)
+    with pytest.raises(LexstoreError, match="mean other tokens"):
+        copy(db, tmp_path / "small")
+
+
+def test_a_copy_drops_vectors_only_when_told_to(db, tmp_path):
+    corpus(db, "extra", "One", tmp_path)
+    copy(db, tmp_path / "old", "static")
+    corpus(db, "extra", "One\nTwo", tmp_path, replace=True)
+    with writing(db, Space("s", "token", "m"), replace=False) as writer:
+        writer.add_tokens(np.array([996, 997]), {0: np.float32([[1], [2]])})
+    before = files_of(db.folder)
+    with pytest.raises(LexstoreError, match="--drop-vectors"):
+        copy(connect(tmp_path / "old"), db.folder, replace=True)
+    assert files_of(db.folder) == before
+    copy(connect(tmp_path / "old"), db.folder, replace=True, drop_vectors=True)
+    assert db.sql("SELECT token_id FROM space_tokens WHERE space = 's'").fetchall() == [(996,)]
+
+
+def test_a_copy_that_is_refused_for_a_space_changes_nothing(db, tmp_path, add_words):
+    copy(db, tmp_path / "small", "static")
+    before = files_of(tmp_path / "small")
+    sql(db, "SELECT 1").into(db, "later")
+    map_features(db, "bert@1", targets="nouns", components=2, save="ratings")
+    with writing(db, Space("static", "type", "other"), replace=True) as writer:
+        writer.add_words(["seal"], {0: np.float32([[1]])})
+    with pytest.raises(LexstoreError, match="was made with model static, not other"):
+        copy(db, tmp_path / "small")
+    (db.folder / db.snapshot.space("bert").chunks[2][0].path).write_bytes(b"damage")
+    for dest in ("small", "new"):
+        with pytest.raises(LexstoreError, match="lexstore verify"):
+            copy(db, tmp_path / dest, replace=True)
+    assert files_of(tmp_path / "small") == before
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_map_is_copied_and_removed_with_its_training_words(db, tmp_path):
+    map_features(db, "static", targets="SELECT noun AS word, size FROM nouns", components=2, save="m")
+    words = "SELECT word, fold FROM lexstore.map_words ORDER BY ALL"
+    copy(db, tmp_path / "small", "static")
+    small = connect(tmp_path / "small")
+    assert len(small.rows(words)) == 136
+    assert small.rows(words) == db.rows(words)
+    rm(small, "m")
+    assert len(small.rows(words)) == 0
+
+
+def test_zarr_metadata_may_gain_attributes_and_is_restored_without_costing_a_vector(db):
+    before, chunk = db.vectors("bert", "nouns"), db.snapshot.space("bert").chunks[3][0]
+    array = (db.folder / chunk.path).parent
+    zarr.open_array(array, mode="r+").attrs["note"] = "mine"
+    assert set(verify(db)["status"]) == {"ok"}
+    (array / "zarr.json").unlink()
+    assert "without its zarr.json, which is now restored" in verify(db)["status"]
+    assert np.array_equal(db.vectors("bert", "nouns"), before)
+    assert zarr.open_array(array, mode="r").shape == chunk.shape
+
+
+@pytest.mark.parametrize(
+    ("statement", "fault"),
+    [
+        ("INSERT INTO sentences FROM sentences LIMIT 1", "a sentence id is used twice"),
+        ("INSERT INTO tokens FROM tokens LIMIT 1", "a token id is used twice"),
+        ("DELETE FROM sentences WHERE sentence_id = 3", "tokens lack their sentence"),
+        ("UPDATE lexstore.meta SET next_token_id = 9", "it has ids that would be given out again"),
+        ("DELETE FROM tokens WHERE token_id = 3", "it holds tokens that no corpus has"),
+    ],
+)
+def test_verify_finds_a_catalog_that_contradicts_itself(db, statement, fault):
+    with committing(db) as commit:
+        commit.run(statement)
+    assert set(verify(db)["status"]) - {"ok"} == {fault}

@@ -1,0 +1,8 @@
+"""What this process may use of its machine."""
+
+import os
+
+
+def usable_cores() -> int:
+    """Unlike `os.cpu_count()`, this keeps to the limits that SLURM and taskset set."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
