@@ -50,7 +50,7 @@ class Explanation:
         corrected = bonferroni([float(found.p()) for _, found in differences.values()])
         rows = []
         for (between, (count, found)), p in zip(differences.items(), corrected, strict=True):
-            low, high = found.interval()
+            low, high = found.interval(-1, 1)
             figures = {"difference": found.value, "ci_low": low, "ci_high": high, "statistic": found.statistic}
             figures |= {"p": p, "p_uncorrected": found.p()}
             rows.append({"test": "t", "between": between, "n": count} | {k: float(v) for k, v in figures.items()})

@@ -9,6 +9,7 @@ from .penalties import PENALTIES, best_penalty, dual_weights, feature_weights
 from .splits import FitFold, fold_models, groups_of, held_out, validation_mask
 
 MOST_LEFT_OUT = 5000  # With more training rows than this, one inner split settles the penalty as well.
+LARGEST_LEFT_OUT = 1000  # So it does where a group has more rows than this, since time grows with their cube.
 VALIDATION_SHARE = 0.2
 MOST_REFITTED_GROUPS = 20  # Leaving out each of more groups than this is done in closed form.
 MOST_REFITTED_FOLDS = 100  # So are this many folds of any kind.
@@ -80,7 +81,7 @@ def _fit_tall(
     x: np.ndarray, y: np.ndarray, rows: np.ndarray, groups: np.ndarray | None, seed: int, moments: Moments
 ) -> Linear:
     groups, scale = groups_of(groups, rows), moments.scale
-    if len(rows) <= MOST_LEFT_OUT:
+    if len(rows) <= MOST_LEFT_OUT and np.bincount(groups).max() <= LARGEST_LEFT_OUT:
         eigenvalues, axes = _spectrum(moments)
         basis = (x[rows] - moments.x_mean) @ (axes * reciprocal(np.sqrt(eigenvalues)))
         penalty = best_penalty(basis, eigenvalues, y[rows] - moments.y_mean, groups, _penalties(x))
