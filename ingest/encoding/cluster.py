@@ -11,10 +11,10 @@ from typing import Any
 from unittest.mock import patch
 
 import dask.config
-from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, LocalCluster, as_completed, get_worker
 
 from ...store.errors import LexstoreError
+from ...store.machine import usable_cores
 from ...store.reporting import Advance, log
 from ...store.spaces import SpaceWriter
 from .job_runner import FIRST_SIZE, Outcome, Pace, perform
@@ -111,7 +111,7 @@ class Workers:
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[Any]:
     # By default Dask has malloc hand back every freed block, so that each batch faults its memory in anew.
-    threads = max(1, CPU_COUNT // workers)  # that count keeps to the limits of SLURM, taskset and containers
+    threads = max(1, usable_cores() // workers)
     environment = {"MALLOC_TRIM_THRESHOLD_": None, "OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
     settings = {"distributed.nanny.pre-spawn-environ": environment, "distributed.worker.profile.enabled": False}
     with (

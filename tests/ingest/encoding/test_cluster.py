@@ -59,7 +59,7 @@ def test_a_cluster_on_loopback_outlives_a_killed_worker(db, tiny_bert, tmp_path,
 
 def test_workers_share_the_cores_that_this_process_may_use(monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 128)
-    monkeypatch.setattr(cluster, "CPU_COUNT", 6)  # as under SLURM or taskset
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(6), raising=False)  # as under SLURM or taskset
     monkeypatch.setattr(cluster, "LocalCluster", lambda **_: nullcontext())
     with cluster._local_cluster(2):
         assert dask.config.get("distributed.nanny.pre-spawn-environ")["OMP_NUM_THREADS"] == 3
