@@ -12,13 +12,16 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from lexstore.analysis.solvers import logistic, pls, ridge
+from lexstore.analysis.solvers.classifiers import Classifier
+from lexstore.analysis.solvers.logistic_tuning import candidates_for
 from lexstore.analysis.solvers.parallel import each
 from lexstore.analysis.solvers.penalties import PENALTIES
 
@@ -86,7 +89,8 @@ def bench_ridge(scratch: Path) -> Iterator[Figure]:
     for rows, dim, features in (534, 1024, 65), (1972, 768, 14):
         x, y = synthetic(rows, dim, features)
         ours, predicted = timed(lambda x=x, y=y: ridge.cross_validate(x, y, tenths(x)), 3)
-        theirs, expected = best_loop(make_pipeline(StandardScaler(), RidgeCV(PENALTIES * dim)), [(x, y)])
+        tuned = TransformedTargetRegressor(RidgeCV(PENALTIES * dim), transformer=StandardScaler(), check_inverse=False)
+        theirs, expected = best_loop(make_pipeline(StandardScaler(), tuned), [(x, y)])
         assert np.abs(predicted - expected).max() < 1e-3  # It computes in float32.
         work = f"Ridge with a tuned penalty, 10 folds, {rows:,} x {dim:,} to {features}"
         yield race(work, ours, "RidgeCV", theirs, 2)
@@ -98,6 +102,16 @@ def bench_ridge(scratch: Path) -> Iterator[Figure]:
         errors = [np.square(guess - y[held]).mean() for guess in (predicted[held], fitted.predict(x[held]))]
         assert abs(errors[0] / errors[1] - 1) < 0.05  # It tunes on inner folds, for each feature.
         yield race(work, ours, "himalaya, scaled from 1 fold", 10 * theirs, 2)
+
+
+def bench_leaving_out(scratch: Path) -> Iterator[Figure]:
+    for rows, dim, features in (534, 1024, 65), (5000, 768, 14):
+        x, y = synthetic(rows, dim, features)
+        fold = np.arange(rows)
+        ours, predicted = timed(partial(ridge.cross_validate, x, y, fold), 2)
+        theirs, (by_pls,) = timed(partial(pls.cross_validate, x, y, fold, [30]))
+        assert np.square(predicted - y).mean() < np.square(by_pls - y).mean()
+        yield race(f"Leave-one-out ridge, {rows:,} x {dim:,} to {features}", ours, "lexstore's PLS", theirs, 1)
 
 
 def verbnet_tasks() -> list[tuple[np.ndarray, np.ndarray]]:
@@ -125,6 +139,17 @@ def bench_probes(scratch: Path) -> Iterator[Figure]:
         theirs, expected = best_loop(make_pipeline(StandardScaler(), LogisticRegression(max_iter=5000)), tasks)
         assert np.mean(np.concatenate(predicted) == expected) > 0.99  # Its default tolerance stops early.
         yield race(work, times * ours, "scikit-learn", times * theirs, 2)
+
+
+def bench_tuned_probe(scratch: Path) -> Iterator[Figure]:
+    x, y = synthetic(2000, 768, 1)
+    labels = (y[:, 0] > 0).astype(int)
+    ours, (verdicts, _) = timed(lambda: Classifier(None, 0).cross_validate(x, labels, tenths(x), np.arange(len(x))), 2)
+    peer = LogisticRegressionCV(Cs=candidates_for(*x.shape), scoring="neg_log_loss", max_iter=5000)
+    with warnings.catch_warnings(action="ignore"):
+        theirs, expected = best_loop(make_pipeline(StandardScaler(), peer), [(x, labels)])
+    assert abs(np.mean(verdicts.labels == labels) - np.mean(expected == labels)) < 0.01
+    yield race("A probe with its penalty tuned, 2,000 x 768, 10 folds", ours, "LogisticRegressionCV", theirs, 3)
 
 
 LARGE = """
