@@ -14,7 +14,7 @@ from .layout import Row
 from .numbers import Column, number_columns
 from .table_file import TableFile, column_names
 
-BATCH_CELLS = 1_000_000
+BATCH_CELLS = 10_000  # few, or Python's garbage collector spends its time on the rows
 TOTALS = ("total", "totals", "sum")
 KEEP_ALL = 0  # as a line of --skip-rows
 
@@ -37,8 +37,9 @@ def table_of_rows(rows: Iterable[Row], header: Row, file: TableFile) -> pa.Table
             row.cells[:] = (row.cells + [""] * width)[:width]
         batches.append(pa.array([row.cells for row in batch], pa.list_(pa.string())))
         lines += (row.line for row in batch)
-    grid = pa.chunked_array(batches, pa.list_(pa.string()))
-    return typed_table(header, [pc.list_element(grid, index) for index in range(width)], np.array(lines, int), file)
+    grid = pa.chunked_array(batches, pa.list_(pa.string())).combine_chunks()
+    columns = [pa.chunked_array([pc.list_element(grid, index)]) for index in range(width)]
+    return typed_table(header, columns, np.array(lines, int), file)
 
 
 def typed_table(header: Row, cells: list[Column], lines: Indices, file: TableFile) -> pa.Table:

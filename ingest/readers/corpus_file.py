@@ -63,8 +63,8 @@ def _first_lines(path: Path, encoding: str | None) -> list[str]:
     sample = []
     for _, line in islice(lines(path, encoding=encoding), SAMPLE_LINES):
         sample.append(line[:LONGEST_ROW].strip())
-        if len(line) > LONGEST_ROW and not line.startswith("#"):
-            break
+        if CONLLU_ROW.match(sample[-1]) or (len(line) > LONGEST_ROW and not line.startswith("#")):
+            break  # no later line would tell more
     return sample
 
 

@@ -27,8 +27,7 @@ COLUMN_NUMBERS = re.compile(r"\S*(\s0)?\s1\s2\s3\s4\s5\s6\s7\s8\s9\s10[ \t\d]*\n
 NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 # `Apollo 11` and `Web 2.0` are keys, but `cat -0.0412` is a line with a number too many.
 STRAY_VALUE = re.compile(r"[ \t][-+]?(\d*[.,]\d{3,}|0[.,]\d+|[\d.,]+[eE][-+]\d+)$")
-# Python keeps a byte that it cannot decode as one of these surrogates.
-UNDECODED = re.compile("[\udc80-\udcff]")
+# Python keeps the bytes 80 to ff, where it cannot decode them, as the surrogates dc80 to dcff.
 BEYOND_ASCII = re.compile("[^\0-\x7f\udc80-\udcff]")
 CUT_KEY = re.compile("^[^\udc80-\udcff]*[\udcc2-\udcf4][\udc80-\udcbf]{0,2}(?=[ \t][-+.,\\d])")
 SAMPLE_LINES = 50
@@ -59,7 +58,7 @@ def _parse_ahead(layout: "_Layout", texts: Iterator[str], line: int) -> Iterator
     with ThreadPoolExecutor(THREADS) as pool:
         for text in texts:
             lines = text.split("\n")
-            repaired = () if text.isascii() else layout.repair_keys(lines, line)
+            repaired = layout.repair_keys(lines, line) if _has_undecoded(text) else ()
             pending.append(pool.submit(layout.parse, lines, line, repaired))
             line += len(lines) - 1
             if len(pending) > THREADS:
@@ -103,14 +102,15 @@ class _Layout:
 
         A last letter in cp1252 looks the same, so other text must show that this is UTF-8, or the user say so.
         """
-        damaged = [index for index, line in enumerate(lines) if not line.isascii() and UNDECODED.search(line)]
-        is_utf8 = codecs.lookup(self.encoding).name == "utf-8" if self.encoding else None
-        if damaged and is_utf8 is None:
+        damaged = [index for index, line in enumerate(lines) if _has_undecoded(line)]
+        if self.encoding:
+            is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
+        else:
             is_utf8 = any(map(BEYOND_ASCII.search, lines))
         repaired = []
         for index in damaged:
             cut = CUT_KEY.match(lines[index])
-            if not (is_utf8 and cut) or UNDECODED.search(lines[index], cut.end()):
+            if not (is_utf8 and cut) or _has_undecoded(lines[index][cut.end() :]):
                 raise wrong_encoding(self.path, first_line + index, self.encoding or "utf-8")
             key = decode_key(cut[0].encode(errors="surrogateescape"))
             lines[index] = key + lines[index][cut.end() :]
@@ -155,6 +155,14 @@ class _Layout:
                 return f"{field[:30]!r} is not one"
         count = len(_trailing_numbers(line))
         return f"it has {count:,}" if count != self.dim else "its decimal mark is not the other lines'"
+
+
+def _has_undecoded(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return True
+    return False
 
 
 def _are_values(keys: list[str]) -> bool:

@@ -12,6 +12,8 @@ from ...store.errors import LexstoreError
 from ...store.indexes import ranges
 from ..readers.sentences import Batch
 
+INSERT_WORDS = 50_000  # the batches of small files wait for this many, since each statement has its own cost
+
 Sources = Iterable[tuple[str, Iterable[Batch]]]  # each file's name, and its sentences
 
 
@@ -33,17 +35,23 @@ def add_corpus(commit: Commit, name: str, sources: Sources, *, replace: bool, dr
     old = take_out(commit, name) if check_new_name(commit, "corpus", name, replace) else None
     numbering = Numbering(commit, old)
     sentence_ids, first_tokens, tokens = [], [], 0
+    waiting: list[tuple[pa.Table, pa.Table]] = []
     for source, batches in sources:
         first_number = 1
         for batch in batches:
             ids = numbering.ids_for(batch)
-            _insert(commit, name, source, first_number, batch, ids)
+            waiting.append(_catalog_rows(source, first_number, batch, ids))
+            if sum(len(words) for _, words in waiting) >= INSERT_WORDS:
+                _insert(commit, name, waiting)
+                waiting.clear()
             first_number += len(batch)
             sentence_ids.append(ids.sentence_id)
             first_tokens.append(ids.first_token)
             tokens += ids.tokens
     if not tokens:
         raise LexstoreError(f"there are no sentences for corpus '{name}': the input is empty.")
+    if waiting:
+        _insert(commit, name, waiting)
     reserve_ids(commit, numbering.next_sentence, numbering.next_token)
     if old is not None:
         release(commit, name, old, drop_vectors=drop_vectors)
@@ -108,20 +116,25 @@ def _numbered_words(batch: Batch, ids: CorpusIds) -> pa.Table:
     )
 
 
-def _insert(commit: Commit, corpus: str, source: str, first_number: int, batch: Batch, ids: CorpusIds) -> None:
+def _catalog_rows(source: str, first_number: int, batch: Batch, ids: CorpusIds) -> tuple[pa.Table, pa.Table]:
+    """Those of a batch's sentences, and those of its words."""
     documents = batch.sentences["document"].fill_null(source)
     sentences = {
         "sentence_id": ids.sentence_id,
+        "source": pa.repeat(source, len(batch)),
         "sentence_number": first_number + np.arange(len(batch)),
         "sent_id": batch.sentences["sent_id"],
         "text": batch.sentences["text"],
         "document": documents,
     }
-    insert = 'INSERT INTO sentences BY NAME SELECT ? AS corpus, ? AS source, * FROM "$new"'
-    commit.run(insert, corpus, source, new=pa.table(sentences))
-
     sentence_of_word = np.repeat(np.arange(len(batch)), batch.sentences["length"].to_numpy())
     words = _numbered_words(batch, ids).append_column("document", documents.take(sentence_of_word))
+    return pa.table(sentences), words
+
+
+def _insert(commit: Commit, corpus: str, rows: list[tuple[pa.Table, pa.Table]]) -> None:
+    sentences, words = (pa.concat_tables(tables, promote_options="permissive") for tables in zip(*rows, strict=True))
+    commit.run('INSERT INTO sentences BY NAME SELECT ? AS corpus, * FROM "$new"', corpus, new=sentences)
     insert = """INSERT INTO tokens BY NAME
                 SELECT ? AS corpus, * EXCLUDE (head), token_id - position + nullif(head, 0) AS head_id FROM "$new" """
     commit.run(insert, corpus, new=words)

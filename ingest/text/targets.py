@@ -105,7 +105,8 @@ def target_at_span(sentence: Sentence, cell: str, span: object, target: str | No
 
 
 def _occurrences(sentence: Sentence, target: str, spelling: Callable[[str], str]) -> list[Span]:
-    forms = list(map(spelling, sentence.forms))
+    is_spelt_so = spelling(sentence.text) == sentence.text
+    forms = sentence.forms if is_spelt_so else list(map(spelling, sentence.forms))
     # A word that is cut off only before another, such as `l'`, would be cut apart on its own.
     whole = spelling(target.strip())
     return _runs(sentence, forms, [whole] if whole in forms else split_words(whole))

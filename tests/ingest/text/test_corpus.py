@@ -64,3 +64,14 @@ def test_the_history_has_the_files_and_options_of_what_was_read(tmp_path, cli):
         shown = cli("show", words[2], "--format", "tsv").stdout
         assert " ".join(words[-2:]) in shown
         assert f"{words[3]} sha256:{sha256(files[words[3]].encode()).hexdigest()}" in shown
+
+
+def test_files_of_different_kinds_make_one_corpus(tmp_path):
+    (tmp_path / "a.txt").write_text("Owls hoot.\n")
+    (tmp_path / "b.iob").write_text("-DOCSTART- O\n\nLima B-LOC\n")
+    ingest_corpus(None, "c", ["a.txt", "b.iob"])
+    query = "SELECT source, t.document, form, misc FROM tokens t JOIN sentences USING (sentence_id) WHERE position = 1"
+    assert sorted(connect().sql(query).fetchall()) == [
+        ("a.txt", "a.txt", "Owls", None),
+        ("b.iob", "b.iob#1", "Lima", "NER=B-LOC"),
+    ]
