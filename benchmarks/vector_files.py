@@ -16,7 +16,7 @@ WORDS, DIM = 400_000, 300
 WRITTEN = 40_000
 
 # Each side runs as a whole process, and gensim prints a few of its vectors to compare.
-OURS = "import sys; from lexstore.ingest.vectors import ingest_vectors as f; f(sys.argv[1], 'v', sys.argv[2])"
+OURS = "import sys; from lexstore.ingest import ingest_vectors as f; f(sys.argv[1], 'v', sys.argv[2])"
 GENSIM = """
 import sys
 from gensim.models import KeyedVectors

@@ -46,10 +46,13 @@ def typed_table(header: Row, cells: list[Column], lines: Indices, file: TableFil
     """`cells` has a column for each of the header's names, and `lines` each row's place in the file."""
     names = column_names(header.cells, file)
     trimmed = map_columns(pc.utf8_trim_whitespace, cells)
-    has_checks = KEEP_ALL not in file.skip_rows
+    keeps_all = KEEP_ALL in file.skip_rows
     wanted = ~(_rows_like(trimmed, [""] * len(names)) | np.isin(lines, list(file.skip_rows)))
-    repeats = wanted & _rows_like(trimmed, header.cells) & (has_checks and len(names) > 1)  # as in joined files
+    repeats = np.zeros_like(wanted)  # of the header, as in joined files
+    if len(names) > 1 and not keeps_all:
+        repeats = wanted & _rows_like(trimmed, header.cells)
     wanted &= ~repeats
+
     texts = {}
     for name, written, raw, column in zip(names, header.cells, cells, trimmed, strict=True):
         column = raw if file.keeps_spaces(name) else column
@@ -58,12 +61,17 @@ def typed_table(header: Row, cells: list[Column], lines: Indices, file: TableFil
             texts[name] = column
     file = replace(file, header_line=header.line)
     numbers = number_columns(texts, file.text_names(list(texts)), lines[wanted].item, file)
-    remedy = "Leave it out with --skip-rows {}, or keep all rows with --skip-rows 0."
+    if keeps_all:
+        return pa.table(texts | numbers)
     if repeats.any() and not numbers:
-        raise file.error(line := lines[repeats][0], f"this row is like the header. {remedy.format(line)}")
-    if has_checks and _ends_in_totals(texts, numbers):
-        raise file.error(line := lines[wanted][-1], f"this row seems to hold totals. {remedy.format(line)}")
-    return _without_silent_rows(texts, numbers) if has_checks else pa.table(texts | numbers)
+        raise _may_be_no_data(lines[repeats][0], "is like the header", file)
+    if _ends_in_totals(texts, numbers):
+        raise _may_be_no_data(lines[wanted][-1], "seems to hold totals", file)
+    return _without_silent_rows(texts, numbers)
+
+
+def _may_be_no_data(line: int, sign: str, file: TableFile) -> Exception:
+    return file.error(line, f"this row {sign}. Leave it out with --skip-rows {line}, or keep all with --skip-rows 0.")
 
 
 def _rows_like(columns: list[Column], cells: Sequence[str]) -> Mask:

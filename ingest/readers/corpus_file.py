@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import groupby, islice, takewhile
 from pathlib import Path
 from statistics import mode
 
@@ -98,8 +98,9 @@ def _evident_columns(path: Path, sample: list[str], rows: list[str], has_tabs: b
     if 10 * sum(" " in form for form in forms) > len(forms):
         return PLAIN
 
-    shape = "".join("w" if line else " " for line in sample if not line.startswith("#"))
-    has_sentences = "ww" in shape and " " in shape.strip()  # empty lines part groups of rows
+    are_filled = (bool(line) for line in sample if not line.startswith("#"))
+    group_sizes = [len(list(group)) for is_filled, group in groupby(are_filled) if is_filled]
+    has_sentences = len(group_sizes) > 1 and max(group_sizes) > 1
     has_chunks = any("-" in tag for name in ("NER", "CHUNK") for tag in columns.get(name, ()))
     has_tags = bool(columns.keys() & {"UPOS", "XPOS", "NER"})
     has_stops = bool(set(forms) & set(".!?。"))

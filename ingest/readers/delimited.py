@@ -130,7 +130,8 @@ def _with_quotes_settled(text: _Text) -> _Text:
     """Quote marks that run over lines or do not pair are text if the rows are then even, and nothing speaks against."""
     if text.has(QUOTES_ON_ONE_LINE + "$"):
         return text
-    file, literal = text.file, replace(text, quoting=False)
+    file = text.file
+    literal = replace(text, quoting=False)
     is_quoted = file.quoting or (not file.columns and text.has(QUOTED_NAMES))
     if not text.has(PAIRED_QUOTES + "$"):
         if not is_quoted and literal.is_even():

@@ -18,8 +18,8 @@ import pyarrow as pa
 from ...store.casing import fold_array
 from ...store.errors import LexstoreError
 from ...store.indexes import ranges
+from ...store.machine import usable_cores
 from ...store.reporting import Advance, log, progress
-from ...store.vectors import CORES
 from .arrays import Indices, mask, pc
 from .conllu import read_conllu
 from .corpus_file import CorpusFile
@@ -52,7 +52,7 @@ class Block:
 
 def read_blocks(files: Sequence[CorpusFile], description: str) -> Iterator[tuple[CorpusFile, Block]]:
     """Stream plain text, WikiExtractor's output and files with a word on each line, in order, with progress."""
-    threads = min(CORES, 4)  # more would only wait for the interpreter's lock
+    threads = min(usable_cores(), 4)  # more would only wait for the interpreter's lock
     size = total_bytes([file.path for file in files])
     with progress(description, size) as advance, ThreadPoolExecutor(threads) as pool:
         for file in files:
@@ -100,7 +100,8 @@ def _resized(texts: Iterable[str]) -> Iterator[str]:
         start = 0
         while (cut := text.find(" ", start + BLOCK_CHARS)) > 0:
             yield "".join([*held, text[start:cut]])
-            held, size, start = [], 0, cut
+            held, size = [], 0
+            start = cut
         held.append(text[start:])
         size += len(text) - start
         if size >= BLOCK_CHARS:

@@ -49,7 +49,8 @@ def read_frame(frame: Any, file: TableFile) -> pa.Table:
         cause = "; ".join(map(str, error.args))
         raise LexstoreError(f"this {type(frame).__name__} cannot be read as a table: {cause}") from None
     for name in filter(PANDAS_INDEX.fullmatch, table.column_names):
-        index, table = table[name], table.drop_columns(name)
+        index = table[name]
+        table = table.drop_columns(name)
         if not pa.types.is_integer(index.type):  # words, not the numbers that rows had before a filter
             table = table.add_column(0, "", index)
     return _tidied(table.replace_schema_metadata(), file)
@@ -93,7 +94,9 @@ def _stacked_column(
 
 
 def _whole(blocks: Iterable[bytes], file: TableFile) -> bytes:
-    kept, size, on_disk = [], 0, file.path.stat().st_size
+    on_disk = file.path.stat().st_size
+    kept = []
+    size = 0
     for block in blocks:
         kept.append(block)
         size += len(block)

@@ -34,15 +34,18 @@ def binary_blocks(path: Path, advance: Advance | None = None) -> Iterator[Block]
     check_dim(path, dim)
     # The original tool ends each vector with a newline, and gensim does not.
     record = re.compile(rb"\n?([^ ]{0,%d}) (.{%d})" % (MAX_KEY_BYTES, 4 * dim), re.DOTALL)
-    rest, done = b"", 0
+    rest = b""
+    done = 0
     for chunk in chain([first[header.end() :]], chunks):
         rest += chunk
-        keys, values, position = [], [], 0
+        keys, values = [], []
+        position = 0
         while match := record.match(rest, position):
             keys.append(match[1])
             values.append(match[2])
             position = match.end()
-        rest, done = rest[position:], done + len(keys)
+        rest = rest[position:]
+        done += len(keys)
         if done > count or len(rest) > MAX_KEY_BYTES + 4 * dim + 1:
             break
         if keys:

@@ -50,7 +50,7 @@ class FastText:
 
         self.path = path
         is_new = content[:4] == MAGIC
-        content.seek(8 * is_new)
+        content.seek(8 if is_new else 0)  # past the magic number and the version
         self.dim, _, _, _, _, _, _, model, self.buckets, self.shortest, self.longest, *_ = take(SETTINGS.format)
         if model == CLASSIFIER:
             raise LexstoreError(f"{path} is a fastText classifier. Give the .vec file that was saved with it.")
@@ -62,7 +62,9 @@ class FastText:
                 raise ValueError("a key has no end")
             self.keys.append(content[position:end])
             position = end + 10  # Its zero, its count and its kind.
-        content.seek(position + is_new)  # The flag for quantisation, which only a classifier sets.
+        if is_new:
+            position += 1  # The flag for quantisation, which only a classifier sets.
+        content.seek(position)
         rows, dim = take("<2q")
         if (rows, dim) != (size + self.buckets, self.dim) or self.buckets < 0 or not 0 < dim <= MAX_DIM:
             raise ValueError("the matrix is not the size that the settings give")
@@ -97,7 +99,8 @@ class FastText:
             if byte & 0xC0 != 0x80:
                 characters.append([])
             characters[-1].append(byte if byte < 0x80 else byte | 0xFFFFFF00)
-        rows, first, buckets = [], len(self.keys), self.buckets
+        rows = []
+        first = len(self.keys)  # the n-grams' rows follow the words'
         for start in range(len(characters)):
             shortest = self.shortest if 0 < start < len(characters) - 1 else max(self.shortest, 2)
             state = FNV_OFFSET
@@ -105,5 +108,5 @@ class FastText:
                 for byte in character:
                     state = (state ^ byte) * FNV_PRIME & 0xFFFFFFFF
                 if length >= shortest:
-                    rows.append(first + state % buckets)
+                    rows.append(first + state % self.buckets)
         return rows

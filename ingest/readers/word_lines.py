@@ -40,12 +40,14 @@ class Lines:
 
 def rows_and_comments(file: CorpusFile, advance: Advance | None) -> Iterator[tuple[Lines, Lines]]:
     """Whole records: their rows in the file's columns, and their comments in the one column TEXT."""
-    line, held = 1, ""
+    line = 1
+    held = ""
     for block in text_blocks(file.path, advance, file.encoding):
         held += block
         if len(held) > BATCH_CHARS and (records := TO_LAST_EMPTY_LINE.match(held)):
             yield _split(records[0], line, file)
-            line, held = line + records[0].count("\n"), held[records.end() :]
+            line += records[0].count("\n")
+            held = held[records.end() :]
         if len(held) > MAX_RECORD_CHARS:
             limit = f"no blank line within {MAX_RECORD_CHARS:,} characters, which is the limit."
             raise file.error(line, f"{limit} Put one after each sentence.")

@@ -36,12 +36,13 @@ def find(sentence: Sentence, target: str | None) -> Span:
     if len(found) > 1:
         positions = {start: position for position, (start, _) in enumerate(sentence.spans, 1)}
         if all(start in positions for start, _ in found):
-            places, remedy = f"positions {listing([positions[start] for start, _ in found])}", f"Add {POSITIONS}"
+            places = f"positions {listing([positions[start] for start, _ in found])}"
+            remedy = f"Add {POSITIONS}"
         else:
-            places, remedy = listing([f"{start}:{end}" for start, end in found]), "Choose one with --span COL."
-        raise TargetError(
-            "the target occurs more than once", f"{target!r} is at {places} of {_shown(sentence)}", remedy
-        )
+            places = listing([f"{start}:{end}" for start, end in found])
+            remedy = "Choose one with --span COL."
+        detail = f"{target!r} is at {places} of {_shown(sentence)}"
+        raise TargetError("the target occurs more than once", detail, remedy)
     return found[0]
 
 
@@ -98,9 +99,8 @@ def target_at_span(sentence: Sentence, cell: str, span: object, target: str | No
     start, end = at_span(sentence, cell, span)
     held = sentence.text[start:end]
     if _folded(held).split() != _folded(target or "").split():
-        raise TargetError(
-            "the span is not the target's", f"{span} is {held[:60]!r} and the target is {target!r}", SPANS
-        )
+        detail = f"{span} is {held[:60]!r} and the target is {target!r}"
+        raise TargetError("the span is not the target's", detail, SPANS)
     return start, end
 
 

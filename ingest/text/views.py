@@ -60,7 +60,7 @@ def _unlisted_expressions(query: str) -> list[tuple[int, int]]:
                 expressions.append([])
             else:
                 expressions[-1].append(token)
-        places += [
-            (each[0].start, ends[each[-1]]) for each in expressions if each and "IN" not in (t.text for t in each)
-        ]
+        for expression in filter(None, expressions):
+            if all(token.text != "IN" for token in expression):
+                places.append((expression[0].start, ends[expression[-1]]))
     return sorted(places)

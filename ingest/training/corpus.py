@@ -170,7 +170,8 @@ class DependencyCorpus:
         """One subsampled pass: each block's pairs, and its share of the corpus."""
         for words, contexts, share in self.spool:
             kept = self.words.survivors(words, rng) & self.contexts.survivors(contexts, rng)
-            words, contexts = self.words.ids[words[kept]], self.contexts.ids[contexts[kept]]
+            words = self.words.ids[words[kept]]
+            contexts = self.contexts.ids[contexts[kept]]
             self.paired[words] = True
             yield Pairs(words, contexts, np.ones_like(words)), share
 
