@@ -14,6 +14,7 @@ from lexstore.analysis.studies.proietti import IN_LEMMA_ORDER
 from lexstore.ingest import ingest_corpus, ingest_dataset, ingest_tokens, ingest_vectors
 from lexstore.query import connect
 from lexstore.store.provenance import Space
+from lexstore.store.reporting import size_text
 from lexstore.store.spaces import writing
 
 from .harness import LEXSTORE, Figure, data, process, race, timed
@@ -112,3 +113,25 @@ def bench_scale(scratch: Path) -> Iterator[Figure]:
         work, f"{encoding[1]:.1f} µs a token", f"EWT: {encoding[0]:.1f} µs", encoding[0] / encoding[1], 1 / 1.2
     )
     yield race("Open that store and read 2,000 rows", opening[1], "EWT", opening[0], 0.5)
+
+
+def bench_export(scratch: Path) -> Iterator[Figure]:
+    """The file is 2.3 GB, and the memory should not follow it."""
+    ingest_dataset(scratch, "ewt", data("ewt"))
+    vectors = np.random.default_rng(0).standard_normal((254_830, 768), np.float32).astype(np.float16)
+    with writing(scratch, Space("s", "token", "m", layers=(0, 1, 2), depth=2), replace=False) as writer:
+        writer.add_tokens(np.arange(len(vectors)) + 1, dict.fromkeys(range(3), vectors))
+    size = 3 * vectors.size * 4
+    for suffix in (".npy", ".zarr"):
+        run = process(LEXSTORE, "-s", scratch, "get", "s@all", "tokens", "-o", scratch / f"out{suffix}")
+        ours = f"{size_text(run.peak_bytes)}, in {run.seconds:.1f} s"
+        yield Figure(f"Memory of `get -o FILE{suffix}`", ours, f"the file: {size_text(size)}", size / run.peak_bytes, 4)
+
+
+def bench_replace(scratch: Path) -> Iterator[Figure]:
+    words = np.random.default_rng(0).zipf(1.15, (250_000, 20)) % 300_000
+    np.savetxt(scratch / "text.txt", words, "w%d")
+    command = [LEXSTORE, "-s", scratch, "ingest", "corpus", "c", scratch / "text.txt", "--replace"]
+    loading, replacing = process(*command).peak_bytes, process(*command).peak_bytes
+    work = "Memory of replacing a corpus of 5 million tokens"
+    yield Figure(work, size_text(replacing), f"loading it: {size_text(loading)}", loading / replacing, 0.5)

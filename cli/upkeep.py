@@ -15,7 +15,7 @@ from .queries import kind_option
 @click.argument("dest", type=FILE)
 @click.argument("spaces", nargs=-1, metavar="[SPACE]...")
 @click.option("--rows", cls=Several, metavar="ROWS...", help="Copy only the vectors of these tokens and words.")
-@drop_option
+@click.option("--drop-vectors", is_flag=True, help="Let --replace discard vectors that only DEST has.")
 def copy(store: Path | None, **arguments: Any) -> Any:
     """Make a smaller, complete store with some spaces, layers and rows. Run it again to resume or extend it.
 

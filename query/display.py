@@ -1,6 +1,7 @@
 """Tables as text for people: aligned, rounded, and cut to the width of the terminal."""
 
 import textwrap
+from itertools import zip_longest
 from typing import Any
 from unicodedata import combining, east_asian_width
 
@@ -24,7 +25,9 @@ def cell_text(value: Any, small_matters: bool = True) -> str:
         rest = f", … ({len(value):,} in all)" if len(value) > most else ""
         return ", ".join(map(cell_text, value[:most])) + rest
     text = str(value)
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def _column_text(name: str, values: list[Any]) -> list[str]:
@@ -36,7 +39,7 @@ def _column_text(name: str, values: list[Any]) -> list[str]:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+    return sum(2 if east_asian_width(char) in "WF" else 1 for char in text if not combining(char))
 
 
 def table_text(table: pa.Table, most_rows: int | None = None, width: int | None = None) -> str:
@@ -85,15 +88,19 @@ def _block(columns: list[list[str]], widths: list[int], numeric: list[bool]) -> 
     rows.insert(1, tuple("-" * width for width in widths))
     lines = []
     for row in rows:
-        cells = [
-            [cell] if _width(cell) <= width else textwrap.wrap(cell, max(1, width * len(cell) // _width(cell)))
-            for cell, width in zip(row, widths, strict=True)
-        ]
-        for i in range(max(map(len, cells), default=0)):
-            parts = [cell[i] if i < len(cell) else "" for cell in cells]
-            pads = [" " * (width - _width(part)) for part, width in zip(parts, widths, strict=True)]
-            aligned = (
-                pad + part if right else part + pad for part, pad, right in zip(parts, pads, numeric, strict=True)
-            )
-            lines.append(GAP.join(aligned).rstrip())
+        wrapped = [_wrapped(cell, width) for cell, width in zip(row, widths, strict=True)]
+        for parts in zip_longest(*wrapped, fillvalue=""):
+            lines.append(GAP.join(map(_padded, parts, widths, numeric)).rstrip())
     return "\n".join(lines)
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    if _width(text) <= width:
+        return [text]
+    characters = width * len(text) // _width(text)  # fewer than `width`, if some are wide
+    return textwrap.wrap(text, max(1, characters))
+
+
+def _padded(text: str, width: int, to_the_right: bool) -> str:
+    padding = " " * (width - _width(text))
+    return padding + text if to_the_right else text + padding

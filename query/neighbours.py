@@ -18,6 +18,7 @@ MOST_NEIGHBOURS = 100_000
 MOST_RESULTS = 50_000_000
 SCORES_AT_ONCE = 1 << 26
 BLOCK_ROWS = 4_096
+BELOW_ANY_COSINE = -2
 MOST_CONTEXT_CHARS = 1_000
 
 
@@ -106,9 +107,11 @@ def _candidates(db: Connection, selection: Selection, among: Rows) -> Candidates
         slots = spaces[0].live_slots()
         return Candidates(selection, [slots], lambda at: spaces[0].words_at(slots[at]))
     lookup = Lookup(db.snapshot, keys_table(members), source=among)
-    [keys], kept = lookup.keys, np.flatnonzero(lookup.kept([selection]))
+    [keys] = lookup.keys
+    kept = np.flatnonzero(lookup.kept([selection]))
     by_part = [lookup.slots(keys, part.stored) for part in selection.parts]
-    kept = kept[np.unique(by_part[0][kept], return_index=True)[1]]
+    _, first_of_each_slot = np.unique(by_part[0][kept], return_index=True)
+    kept = kept[first_of_each_slot]
     return Candidates(selection, [slots[kept] for slots in by_part], lambda at: keys.members.take(kept[at]))
 
 
@@ -122,10 +125,11 @@ def _search(
     for start in range(0, len(queries), step):
         scores = _cosines(candidates, queries[start : start + step], origin)
         for score, itself in zip(scores, own[start : start + step], strict=True):
-            places = np.searchsorted(slots, itself)
-            score[places[places < np.searchsorted(slots, itself, "right")]] = -np.inf
-            least = np.partition(score, -k)[-k] if len(score) > k else -np.inf
-            best = np.flatnonzero(score >= max(least, -2))
+            places = np.searchsorted(slots, itself, "left")
+            is_candidate = places < np.searchsorted(slots, itself, "right")
+            score[places[is_candidate]] = -np.inf
+            kth_best = np.partition(score, -k)[-k] if len(score) > k else -np.inf
+            best = np.flatnonzero(score >= max(kth_best, BELOW_ANY_COSINE))
             found.append(best[np.argsort(-score[best], kind="stable")[:k]])
             cosines.append(score[found[-1]])
     return found, cosines

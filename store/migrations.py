@@ -15,8 +15,8 @@ SCRIPTS = Path(__file__).parent
 # Format 2 gives `sentences` and `tokens` the column `document`. SQL that has one of these words may be upset by that.
 UPSET_BY_DOCUMENT = re.compile(r"\b(document|UNION|EXCEPT|INTERSECT)\b", re.IGNORECASE)
 WITHOUT_DOCUMENT = """
-    WITH sentences AS NOT MATERIALIZED (SELECT * EXCLUDE (document) FROM main.sentences),
-         tokens AS NOT MATERIALIZED (SELECT * EXCLUDE (document) FROM main.tokens)"""
+    WITH sentences AS (SELECT * EXCLUDE (document) FROM main.sentences),
+         tokens AS (SELECT * EXCLUDE (document) FROM main.tokens)"""
 
 
 def migrate(catalog: Catalog) -> None:

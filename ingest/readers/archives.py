@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import IO
 
+from ...store.actions import note_input
 from ...store.errors import LexstoreError
 
 MAX_UNPACKED_BYTES = 2_000_000_000
@@ -82,6 +83,8 @@ def _unpack(archive: Path, patterns: Sequence[str], scratch: Path) -> dict[str, 
     ) as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise LexstoreError(f"{archive} cannot be unpacked ({cause}). Fetch it again.") from None
+    if found:
+        note_input(archive)
     return found
 
 

@@ -140,6 +140,9 @@ def _entries(catalog: Catalog) -> list[Entry]:
     for name in catalog.user_names("table"):
         content = catalog.value(f"SELECT sum(hash(*COLUMNS(*))) FROM {identifier(name)}")
         entries.append(Entry("table", name, (content, catalog.fetch(f"DESCRIBE {identifier(name)}"))))
-    statements = catalog.views()
-    entries += [Entry("view", name, statements[name]) for name in catalog.user_names("view")]
+    reworded = reworded_views(catalog)
+    for name in catalog.user_names("view"):
+        query = reworded.get(name) or view_query(catalog, name)
+        as_duckdb_spells_it = catalog.value("SELECT try(json_deserialize_sql(json_serialize_sql(?::VARCHAR)))", query)
+        entries.append(Entry("view", name, as_duckdb_spells_it or query))
     return entries + [Entry("map", name, digest) for name, digest in sorted(map_digests(catalog).items())]

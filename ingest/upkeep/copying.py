@@ -34,26 +34,30 @@ def copy(
 
     Without `spaces` it takes every layer of every space. `rows` is one ROWS or a list of names and
     queries; every token id and word in them is taken. Calling it again resumes or extends the copy.
-    `replace` takes the source's version of what differs. Where a corpus then loses tokens that have
-    vectors in the copy, it needs `drop_vectors`. A call that is refused changes nothing.
+    `replace` takes the source's version of what differs. Where the copy would then lose vectors, because
+    a corpus loses their tokens or a space their rows or layers, it needs `drop_vectors`.
+    A call that is refused changes nothing.
     """
     folder = folder_of(dest)
     if folder.resolve().is_relative_to(db.folder.resolve()):
         raise LexstoreError(f"{dest} is the store itself, or lies inside it. Copy to another folder.")
     asked = None if rows is None else _asked_keys(db, rows)
-    copies = [SpaceCopy(source, layers, asked, folder) for source, layers in _chosen_layers(db, spaces).items()]
+    copies = [
+        SpaceCopy(source, layers, asked, folder, replace=replace, drop_vectors=drop_vectors)
+        for source, layers in _chosen_layers(db, spaces).items()
+    ]
 
-    def plan(held: list[StoredSpace]) -> None:
-        check_room(folder, sum(each.plan(held, replace=replace) for each in copies))
+    def check_spaces(held: list[StoredSpace]) -> None:
+        check_room(folder, sum(each.size(held) for each in copies))
 
     if not exists(folder):
-        plan([])  # before a commit makes the folder
+        check_spaces([])  # before a commit makes the folder
     with committing(folder) as commit:
         if not exists(folder):
             commit.adopt_store_id(db.snapshot)
         catalog = CatalogCopy(db.snapshot, commit, replace=replace)
         catalog.take_text_and_tables(drop_vectors=drop_vectors)
-        plan(stored_spaces(commit))
+        check_spaces(stored_spaces(commit))
         catalog.take_maps()
     return Result.of([each.run() for each in copies] or [{"space": None, "copied": 0}])
 

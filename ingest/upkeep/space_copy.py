@@ -14,9 +14,10 @@ from ...store.chunks import Chunk
 from ...store.errors import LexstoreError
 from ...store.history import entries_of
 from ...store.indexes import ranges
-from ...store.provenance import MadeWith
+from ...store.provenance import MadeWith, Space
 from ...store.reporting import log, progress
 from ...store.segments import token_keys, word_keys
+from ...store.snapshot import Snapshot
 from ...store.spaces import SpaceWriter, base_among, growing
 from ...store.vectors import StoredSpace
 
@@ -31,13 +32,32 @@ class AskedKeys:
     words: pa.Array
 
 
-class SpaceCopy:
-    """Make one for each space, `plan` them all, and only then `run` them. Only `plan` refuses."""
+@dataclass(frozen=True)
+class Plan:
+    space: Space  # as the copy will have it
+    keys: pa.Table  # all that it takes from the source, now or in earlier runs
+    is_written_anew: bool
 
-    def __init__(self, source: StoredSpace, layers: set[int], asked: AskedKeys | None, folder: Path) -> None:
+
+class SpaceCopy:
+    """Make one for each space, ask each for its `size`, and only then `run` them."""
+
+    def __init__(
+        self,
+        source: StoredSpace,
+        layers: set[int],
+        asked: AskedKeys | None,
+        folder: Path,
+        *,
+        replace: bool,
+        drop_vectors: bool,
+    ) -> None:
         self._source = source
+        self._layers = layers
         self._folder = folder
-        self._asked_layers = layers
+        self._replace = replace
+        self._drop_vectors = drop_vectors
+        self._name = source.space.name
         self._offered = _keys_and_slots(source)
         self._is_asked = np.ones(len(self._offered), bool)
         if asked is not None:
@@ -46,61 +66,67 @@ class SpaceCopy:
             self._is_asked = _is_in(self._offered["key"], keys)
         self._checked: set[Chunk] = set()
 
-    def plan(self, held: list[StoredSpace], *, replace: bool) -> int:
-        """Decide what to write beside the spaces that the copy has, and return its size in bytes."""
-        original = self._source.space
-        namesakes = {stored.draft: stored for stored in held if stored.space.name == original.name}
-        old, draft = namesakes.get(False), namesakes.get(True)
-        layers, is_wanted = self._asked_layers, self._is_asked
-        self._is_written_anew = replace
-        if old and old.space.is_same_but_for_layers(original):
-            # Every segment has every layer, so more layers mean writing the space anew, with all that it had.
-            had = _keys_held(old)["key"]
-            self._is_written_anew = not layers <= set(old.space.layers)
-            if self._is_written_anew and not _is_in(had, self._offered["key"]).all():
-                raise self._source_lacks()
-            layers = layers | set(old.space.layers)
-            is_wanted = is_wanted | _is_in(self._offered["key"], had)
-        self._wanted = self._offered.filter(is_wanted)
-        self._space = changed(original, layers=tuple(sorted(layers)), made_with=self._made_with())
-        if not len(self._wanted):
+    def size(self, held: list[StoredSpace]) -> int:
+        """The bytes to write beside the spaces that the copy has. This refuses whatever `run` would."""
+        plan = self._plan(held)
+        if not len(plan.keys):
             return 0
-        if old and not replace and not old.space.is_same_but_for_layers(original):
-            raise LexstoreError(
-                f"space '{original.name}' in {self._folder} was made with {old.space.differences(self._space)}. "
-                f"Add --replace to take the source's, or name only other spaces."
-            )
-        if self._is_written_anew and not replace and draft and draft.space != self._space:
-            raise LexstoreError(
-                f"{self._folder} has an unfinished space '{original.name}'. Finish it, or add --replace to discard it."
-            )
-        lacking = self._lacking(base_among(held, self._space, replace=self._is_written_anew))
-        if len(lacking) and not layers <= set(original.layers):
-            raise self._source_lacks()
-        return int(self._check_source(lacking) * len(lacking))
+        self._check_losses(plan, held)
+        lacking = _lacking(plan, base_among(held, plan.space, replace=plan.is_written_anew))
+        if len(lacking) and not set(plan.space.layers) <= set(self._source.space.layers):
+            raise self._refusal("has vectors that the source lacks. Copy to a new folder.")
+        return int(self._check_source(plan, lacking) * len(lacking))
 
     def run(self) -> dict[str, Any]:
-        """Copy what was planned, a segment and a commit at a time, and return the row of the result."""
-        name, lacking = self._space.name, self._wanted
-        if not len(self._wanted):
-            log.warning("Space '%s' has none of the rows, and is not copied.", name)
-        else:
-            with growing(self._folder, self._space, replace=self._is_written_anew) as writer:
-                writer.copied_history = entries_of(self._source.catalog, "space", name, self._source.owner)
-                lacking = self._lacking(writer.base)
-                step = max(1, int(SEGMENT_BYTES / max(self._check_source(lacking), 1)))
-                with progress(f"Copying {name}", len(lacking)) as advance:
-                    for start in range(0, len(lacking), step):
-                        self._write_segment(lacking[start : start + step], writer)
-                        advance(min(step, len(lacking) - start))
-        reused = len(self._wanted) - len(lacking)
-        return {"space": name, "layers": list(self._space.layers), "copied": len(lacking), "reused": reused}
+        """Copy a segment and a commit at a time, and return the row of the result."""
+        plan = self._plan(Snapshot(self._folder).all_spaces)
+        row = {"space": self._name, "layers": list(plan.space.layers), "copied": 0, "reused": 0}
+        if not len(plan.keys):
+            log.warning("Space '%s' has none of the rows, and is not copied.", self._name)
+            return row
+        with growing(self._folder, plan.space, replace=plan.is_written_anew) as writer:
+            self._check_losses(plan, Snapshot(self._folder).all_spaces)  # again, now that no ingest can add to it
+            writer.copied_history = entries_of(self._source.catalog, "space", self._name, self._source.owner)
+            lacking = _lacking(plan, writer.base)
+            step = max(1, int(SEGMENT_BYTES / max(self._check_source(plan, lacking), 1)))
+            with progress(f"Copying {self._name}", len(lacking)) as advance:
+                for start in range(0, len(lacking), step):
+                    self._write_segment(lacking[start : start + step], writer)
+                    advance(min(step, len(lacking) - start))
+        return row | {"copied": len(lacking), "reused": len(plan.keys) - len(lacking)}
 
-    def _source_lacks(self) -> LexstoreError:
-        return LexstoreError(
-            f"space '{self._source.space.name}' in {self._folder} has vectors that the source lacks. "
-            f"Copy to a new folder."
-        )
+    def _plan(self, held: list[StoredSpace]) -> Plan:
+        original = self._source.space
+        old = next((stored for stored in held if stored.space.name == self._name and not stored.draft), None)
+        layers, is_wanted, is_written_anew = self._layers, self._is_asked, self._replace
+        if old and old.space.is_same_but_for_layers(original):
+            # Every segment has every layer, so more layers mean writing the space anew, with all that it had.
+            is_written_anew = not layers <= set(old.space.layers)
+            layers = layers | set(old.space.layers)
+            is_wanted = is_wanted | _is_in(self._offered["key"], _keys_held(old)["key"])
+        space = changed(original, layers=tuple(sorted(layers)), made_with=self._made_with())
+        return Plan(space, self._offered.filter(is_wanted), is_written_anew)
+
+    def _check_losses(self, plan: Plan, held: list[StoredSpace]) -> None:
+        """Refuse to put the space in the place of another, or of a draft, without leave."""
+        namesakes = [stored for stored in held if stored.space.name == self._name]
+        if not plan.is_written_anew and any(stored.space == plan.space for stored in namesakes if not stored.draft):
+            return  # it is only extended
+        for old in namesakes:
+            if old.space == plan.space:
+                continue
+            only_gains_layers = not old.draft and old.space.is_same_but_for_layers(plan.space)
+            if only_gains_layers:
+                if not _covers(plan, old):
+                    raise self._refusal("has vectors that the source lacks. Copy to a new folder.")
+            elif not self._replace:
+                differences = old.space.differences(plan.space)
+                raise self._refusal(f"was made with {differences}. Add --replace to take the source's.")
+            elif not (self._drop_vectors or _covers(plan, old)):
+                raise self._refusal("has rows or layers that its replacement lacks. Add --drop-vectors to lose them.")
+
+    def _refusal(self, reason: str) -> LexstoreError:
+        return LexstoreError(f"space '{self._name}' in {self._folder} {reason}")
 
     def _made_with(self) -> MadeWith:
         made_with = changed(self._source.space.made_with, deepest=self._source.space.deepest)
@@ -108,17 +134,10 @@ class SpaceCopy:
             return made_with
         return changed(made_with, **folder_record(model_of(self._source), self._folder))
 
-    def _lacking(self, base: StoredSpace | None) -> pa.Table:
-        """The wanted keys that `base` does not hold in a sound segment."""
-        if base is None:
-            return self._wanted
-        held = _keys_held(base)
-        return self._wanted.filter(~_is_in(self._wanted["key"], held["key"].filter(held["sound"])))
-
-    def _check_source(self, keys: pa.Table) -> float:
+    def _check_source(self, plan: Plan, keys: pa.Table) -> float:
         """Check the chunks that hold these keys, or damage would get a fresh checksum. Return a row's bytes."""
         segments = self._source.segments_of(keys["slot"].to_numpy())
-        chunks = [self._source.chunks[layer][segment] for segment in segments for layer in self._space.layers]
+        chunks = [self._source.chunks[layer][segment] for segment in segments for layer in plan.space.layers]
         for chunk in chunks:
             if chunk not in self._checked:
                 chunk.check(self._source.catalog.folder)
@@ -128,17 +147,31 @@ class SpaceCopy:
     def _write_segment(self, keys: pa.Table, writer: SpaceWriter) -> None:
         slots = keys["slot"].to_numpy()
         segment = writer.new_segment()
-        for layer in self._space.layers:
+        for layer in writer.space.layers:
             for block in self._source.blocks(layer, slots):
                 segment.append({layer: block})
             self._source.unmap()
-        if self._space.kind == "token":
+        if writer.space.kind == "token":
             token_ids = keys["key"].to_numpy()
             index = token_keys(token_ids[slots >= 0], without_pieces=token_ids[slots < 0])
         else:
             index = word_keys(keys["key"].combine_chunks(), keys["count"])
         writer.add(segment.finish(index))
         writer.commit()
+
+
+def _lacking(plan: Plan, base: StoredSpace | None) -> pa.Table:
+    """The plan's keys that `base` does not hold in a sound segment."""
+    if base is None:
+        return plan.keys
+    held = _keys_held(base)
+    return plan.keys.filter(~_is_in(plan.keys["key"], held["key"].filter(held["sound"])))
+
+
+def _covers(plan: Plan, old: StoredSpace) -> bool:
+    """Whether each vector of `old` gets a successor."""
+    has_the_layers = old.space.kind == plan.space.kind and set(old.space.layers) <= set(plan.space.layers)
+    return has_the_layers and bool(_is_in(_keys_held(old)["key"], plan.keys["key"]).all())
 
 
 def _keys_and_slots(stored: StoredSpace) -> pa.Table:

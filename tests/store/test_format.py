@@ -78,7 +78,7 @@ def test_a_write_that_fails_migrates_nothing(old, tmp_path, monkeypatch):
     assert (db.folder / "catalog.duckdb").read_bytes() == before
 
 
-def test_views_of_format_1_keep_their_meaning_beside_the_new_column(old, tmp_path):
+def test_views_of_format_1_keep_their_meaning_beside_the_new_column(old, tmp_path, caplog):
     folder = old[0].folder
     old[0].close()
     views = {
@@ -93,7 +93,9 @@ def test_views_of_format_1_keep_their_meaning_beside_the_new_column(old, tmp_pat
             catalog.execute(f"CREATE VIEW {name} AS {query}")
     db = connect(folder)
     before = {name: db.rows(name) for name in views}
-    copy(db, tmp_path / "copy.lex", "static")
+    for _ in range(2):
+        copy(db, tmp_path / "copy.lex", "static")
+    assert "keeps its own" not in caplog.text
     ingest_view(db, "new", "SELECT 1")
     for store in (db, connect(tmp_path / "copy.lex")):
         assert {name: store.rows(name) for name in views} == before

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import pickle
+import zipfile
 
 import pytest
 
-from lexstore.ingest import copy, ingest_corpus, ingest_table, ingest_tokens, ingest_types, rm
+from lexstore.ingest import copy, ingest_corpus, ingest_dataset, ingest_table, ingest_tokens, ingest_types, rm
 from lexstore.query import connect, history, show, sql
 from lexstore.store import LexstoreError, actions
 from lexstore.store.actions import shareable
@@ -88,6 +89,14 @@ def test_a_name_that_is_used_again_does_not_inherit(db, items):
     items.write_text("Other text")
     ingest_corpus(db, "c", items)
     assert [value for key, value in shown(db, "c") if key == "input"] == [hashed(items)]
+
+
+def test_an_archive_in_a_data_sets_folder_is_its_input(db, items):
+    with zipfile.ZipFile(items.with_name("set.zip"), "w") as archive:
+        rows = "0,Al melted it.,melt,1,tr,melted\n1,It melted.,melt,1,intr,melted"
+        archive.writestr("df_50_causative_alt.csv", f"Sent.id,Sent.,Lemma,Token.id,Use,Token.Form\n{rows}")
+    ingest_dataset(db, "alternation", items.parent)
+    assert history(db, "alternation").rows()[0]["inputs"] == [hashed(items.with_name("set.zip"))]
 
 
 def test_show_gives_the_rows_of_an_averaged_space(db):

@@ -217,3 +217,21 @@ def test_verify_finds_a_catalog_that_contradicts_itself(db, statement, fault):
     with committing(db) as commit:
         commit.run(statement)
     assert set(verify(db)["status"]) - {"ok"} == {fault}
+
+
+def test_a_space_is_replaced_by_one_with_fewer_vectors_only_when_told_to(db, tmp_path):
+    def remake(model, words):
+        with writing(db, Space("w", "type", model), replace=True) as writer:
+            writer.add_words(words, {0: np.full((len(words), 1), len(model), np.float32)})
+
+    remake("a", ["one", "two"])
+    copy(db, tmp_path / "small", "w")
+    small = connect(tmp_path / "small")
+    remake("bb", ["two", "three", "one"])
+    copy(db, small.folder, "w", replace=True)
+    remake("ccc", ["one"])
+    with pytest.raises(LexstoreError, match="--drop-vectors"):
+        copy(db, small.folder, "w", replace=True)
+    assert small.vectors("w", ["one", "three"]).tolist() == [[2], [2]]
+    copy(db, small.folder, "w", replace=True, drop_vectors=True)
+    assert small.vectors("w", ["one", "three"], missing="skip").tolist() == [[3]]
