@@ -52,7 +52,7 @@ def contrast(
     undefined = np.full(len(features), np.nan)
     tests = Tests(*[undefined] * 5)
     if decoder.check_held_out(kept) and held_out and held_out.models:
-        tests = tests_of(design, predicted, partial(held_out.variance, vectors))
+        tests = tests_of(design, predicted, partial(held_out.variance, vectors, decoder.has_seen(kept)))
         if np.isnan(tests.p).all():
             log.warning("No p-values: each side needs several groups of rows. If they are unrelated, add --group none.")
 

@@ -13,7 +13,7 @@ from ..query.selections import Combine
 from ..store.casing import fold_array
 from ..store.errors import LexstoreError
 from .figures import plots
-from .maps.decoder import Decoder, rows_for_map
+from .maps.decoder import Decoder, decoder_of_words, rows_for_map
 from .maps.fitted import FeatureMap
 
 
@@ -39,7 +39,7 @@ def decode(
 
 def decode_vectors(fitted: FeatureMap, rows: pa.Table, vectors: np.ndarray, *, top: int | None = None) -> Result:
     """As `decode`, for vectors that are in no store, (rows, dim). `rows` has their `word`."""
-    decoder = Decoder(fitted, [fold_array(rows["word"].combine_chunks()).to_pylist()])
+    decoder = decoder_of_words(fitted, fold_array(rows["word"].combine_chunks()).to_pylist())
     return _decoded(decoder, rows, np.arange(len(rows)), vectors, "word", top)
 
 

@@ -1,5 +1,6 @@
 """`explain`: a probe's successes and mistakes, in terms of decoded features (Chersoni et al. 2021, section 5.2)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, get_args
@@ -16,6 +17,7 @@ from ..store.errors import LexstoreError, check_choice, nearest
 from ..store.reporting import log, progress
 from .figures import plots
 from .inference.estimates import bonferroni
+from .inference.held_out import LEAST_GROUPS
 from .inference.outcomes import Outcomes
 from .maps.decoder import rows_for_map
 from .maps.fitted import FeatureMap
@@ -41,8 +43,7 @@ class Explanation:
 
     def by_outcome(self) -> dict[str, np.ndarray]:
         """The AP of the test items of all tasks, for each outcome that occurs."""
-        ap, outcome = self.items["ap"], self.items["outcome"]
-        return {name: ap[outcome == name] for name in OUTCOMES if name in outcome}
+        return ap_by_outcome([self])
 
     def tests(self) -> Result:
         """Whether positive items have a higher AP than negative ones: all, and those that the probe takes alike."""
@@ -57,6 +58,12 @@ class Explanation:
         result = Result.of(rows)
         result.action = self.tasks.action
         return result
+
+
+def ap_by_outcome(explanations: Sequence[Explanation]) -> dict[str, np.ndarray]:
+    """The AP of the test items of all these, for each outcome that occurs."""
+    ap, outcome = (np.concatenate([each.items[name] for each in explanations]) for name in ("ap", "outcome"))
+    return {name: ap[outcome == name] for name in OUTCOMES if name in outcome}
 
 
 @one_snapshot
@@ -140,7 +147,9 @@ def explanation(
             outcomes.append((np.full(len(ap), number), gold, said, ap))
             advance(1)
     tested = np.concatenate([each.sample.rows[each.sample.tested] for each in tasks])
-    inflation = max(each.sample.held_out.inflation for each in tasks) if decoder.check_held_out(tested) else np.nan
+    has_groups = sum(len(np.unique(each.sample.held_out.groups)) for each in tasks) >= LEAST_GROUPS
+    can_test = decoder.check_held_out(tested) and has_groups
+    inflation = max(each.sample.held_out.inflation for each in tasks) if can_test else np.nan
     numbers, gold, said, ap = (np.concatenate(column) for column in zip(*outcomes, strict=True))
     pooled = Outcomes(numbers, gold, said, ap, tasks[0].relations.links(tested), inflation)
     return Explanation(Result.of(summaries), Result(pa.concat_tables(items)), pooled)

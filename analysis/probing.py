@@ -25,6 +25,7 @@ from .solvers.classifiers import Classifier
 from .solvers.estimators import Estimator
 
 Show = Literal["summary", "items"]
+LEAST_ROWS_FOR_AUC = 10  # in each class. With fewer, holding out one shifts all of its fold's scores.
 
 
 @one_snapshot
@@ -90,6 +91,7 @@ def probed(
     if obstacle := sample.held_out.obstacle("accuracy", np.ones(len(gold), bool)):
         population.say(f"No interval for accuracy: {obstacle}.", logging.WARNING)
     low, high = sample.held_out.interval("accuracy", Contributions(hits))
+    has_auc = len(task.classes) == 2 and np.bincount(task.labels).min() >= LEAST_ROWS_FOR_AUC
     return predicted, {
         "rows": len(sample.rows),
         "skipped": sample.skipped,
@@ -99,7 +101,7 @@ def probed(
         "ci_low": float(low),
         "ci_high": float(high),
         "balanced_accuracy": metrics.balanced_accuracy(predicted, gold),
-        "auc": metrics.area_under_curve(evidence, gold == 1) if len(task.classes) == 2 else np.nan,
+        "auc": metrics.area_under_curve(evidence, gold == 1) if has_auc else np.nan,
         "c": c,
     }
 

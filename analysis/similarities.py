@@ -16,7 +16,7 @@ from ..query.selections import Combine, Selection, labels, select
 from ..store.errors import LexstoreError
 from .figures import plots
 from .inference import jackknife
-from .maps.decoder import Decoder
+from .maps.decoder import decoder_of
 from .maps.fitted import FeatureMap, load_map
 from .sampling.groups import Relations
 from .sampling.population import Population, column_codes
@@ -60,9 +60,8 @@ def similarity(
         raise LexstoreError("none of the rows has both vectors.")
     column = by and column_named(population.table, by)
     subsets = _subsets(population, kept, column, group)
-    decoders = [] if map is None else [Decoder.of(load_map(db, map), population, side) for side in (0, 1)]
-    all(decoder.check_held_out(kept) for decoder in decoders)  # one warning is enough
-    cosines = [_cosines(population, selection, kept, center, decoders) for selection in selections]
+    fitted = None if map is None else load_map(db, map)
+    cosines = [_cosines(population, selection, kept, center, fitted) for selection in selections]
     cells = labels(selections)
     if column:
         summary, name = _summary(subsets, cells, cosines, column)
@@ -102,13 +101,16 @@ def _draw_means(subsets: list[_Subset], cells: list[dict[str, Any]], cosines: li
 
 
 def _cosines(
-    population: Population, selection: Selection, rows: np.ndarray, center: bool, decoders: list[Decoder]
+    population: Population, selection: Selection, rows: np.ndarray, center: bool, fitted: FeatureMap | None
 ) -> np.ndarray:
-    """NaN where a vector is zero. `decoders` has one for each key, or none."""
+    """NaN where a vector is zero."""
     origin = centre(selection) if center else None
-    if decoders:
-        fitted = decoders[0].fitted
+    decoders = []
+    if fitted:
         fitted.check(selection, 1)
+        decoders = [decoder_of(fitted, population, selection, key) for key in (0, 1)]
+        if decoders[0].check_held_out(rows):  # One warning is enough.
+            decoders[1].check_held_out(rows)
         origin = None if origin is None else fitted.predict(origin)
     cosines = []
     for block in np.array_split(rows, 1 + len(rows) // BLOCK_ROWS):

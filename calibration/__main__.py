@@ -3,8 +3,8 @@
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from math import isnan
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from . import on_a_store, on_arrays
@@ -26,11 +26,11 @@ def verdicts_of(cell: Cell) -> list[Verdict]:
 
 def worst(verdicts: list[Verdict]) -> str:
     """The worst share, and the greatest width, of any cell."""
-    given = [verdict for verdict in verdicts if not isnan(verdict.share)]
-    if not given:
-        return "none given" if verdicts else ""
-    share = (max if given[0].kind == "false alarms" else min)(verdict.share for verdict in given)
-    return str(Verdict("", "", share, max(verdict.width for verdict in given)))
+    if not verdicts:
+        return ""
+    shares = np.array([verdict.share for verdict in verdicts])
+    share = shares.max() if verdicts[0].kind == "false alarms" else shares.min()
+    return str(Verdict("", "", share, max(verdict.width for verdict in verdicts)))
 
 
 def table(found: dict[tuple[str, str], dict[str, list[Verdict]]], plans: list[str]) -> str:

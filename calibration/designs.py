@@ -22,7 +22,7 @@ class Design:
     features: int = 8
 
     def groups(self) -> np.ndarray:
-        """Each row alone, or fives, or sizes that follow Zipf's law: of 200 rows, the largest group has a sixth."""
+        """Each row alone, or fives, or sizes that follow Zipf's law: of 200 rows, the largest group has a seventh."""
         if self.layout == "skewed":
             weights = np.arange(1, self.rows * 0.3) ** -0.8
             return np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(self.rows) + 0.5) / self.rows)

@@ -43,14 +43,14 @@ class Cell:
 class Verdict:
     figure: str
     kind: str  # coverage, false alarms or power
-    share: float  # of the repeats. NaN if no interval or p was given.
+    share: float  # of the repeats. NaN, which fails, if most gave no interval or p.
     width: float = np.nan  # the mean width, over that of the middle 95% of the estimates
 
     @property
     def passes(self) -> bool:
         if self.kind == "coverage":
-            return not (self.share < LEAST_COVERAGE or self.width > MOST_WIDTH)
-        return not (self.share > MOST_FALSE_ALARMS if self.kind == "false alarms" else self.share < LEAST_POWER)
+            return self.share >= LEAST_COVERAGE and not self.width > MOST_WIDTH
+        return self.share <= MOST_FALSE_ALARMS if self.kind == "false alarms" else self.share >= LEAST_POWER
 
     def __str__(self) -> str:
         if np.isnan(self.share):
@@ -69,11 +69,11 @@ def _verdict(figure: str, found: list) -> Verdict:
     first = found[0]
     if isinstance(first, P):
         p = np.array([each.p for each in found], float)
-        share = np.nan if np.isnan(p).all() else float(np.mean(p < 0.05))
+        share = np.nan if np.isnan(p).mean() > 0.5 else float(np.mean(p[~np.isnan(p)] < 0.05))
         return Verdict(figure, "power" if first.is_planted else "false alarms", share)
     values, lows, highs = np.array([(each.value, each.low, each.high) for each in found], float).T
     given = ~np.isnan(lows)
-    if not given.any():
+    if given.mean() < 0.5:
         return Verdict(figure, "coverage", np.nan)
     truth = np.nanmean(values) if first.truth is None else first.truth
     coverage = float(np.mean((lows[given] <= truth) & (truth <= highs[given])))

@@ -60,7 +60,14 @@ def of_contrast(rng: np.random.Generator) -> Figures:
     db, ratings = _store()[0], _ratings(rng, _words(rng, 150), 8)
     rows = pa.table({"word": ratings["word"], "is_high": ratings["f0"].to_numpy() > 0})
     result = contrast(db, fit_map(db, SPACE, targets=ratings), SPACE, rows, by="is_high")
-    return {"`contrast` of a map's own words, split by a rating": P(result["p"].min())}
+    by_vector = pa.table({"word": ratings["word"], "is_high": db.vectors(SPACE, ratings)[:, :10].mean(1) > 0.5})
+    few = fit_map(db, SPACE, targets=ratings, features="f0,f1")
+    return {
+        "`contrast` of a map's own words, split by a rating": P(result["p"].min()),
+        "`contrast` of a map's own words, split by their vectors": P(
+            contrast(db, few, SPACE, by_vector, by="is_high")["p"].min()
+        ),
+    }
 
 
 def of_explain(rng: np.random.Generator) -> Figures:

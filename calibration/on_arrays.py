@@ -8,7 +8,7 @@ import numpy as np
 
 from lexstore.analysis.inference import jackknife
 from lexstore.analysis.inference.contrasts import Levels, Tests, tests_of
-from lexstore.analysis.inference.estimates import bonferroni
+from lexstore.analysis.inference.estimates import Estimate, bonferroni
 from lexstore.analysis.inference.held_out import Contributions, Tested
 from lexstore.analysis.inference.outcomes import Outcomes
 from lexstore.analysis.maps.held_out_fits import HeldOutFits, fit_held_out
@@ -71,9 +71,10 @@ def maps(design: Design, plan: str, rng: np.random.Generator) -> Figures:
     x, equal_x, y = design.draw(rng)
     fold, groups = design.folds(rng, plan), design.groups()
     mapped, equal = (Mapped(each, y, fold, groups) for each in (x, equal_x))
-    figures: Figures = {f"`{metric}`": mapped.interval(metric) for metric in WITH_INTERVALS}
+    names = [name for name in WITH_INTERVALS if name != "explained_variance" or plan != "one split"]
+    figures: Figures = {f"`{metric}`": mapped.interval(metric) for metric in names}
     figures["`mean_ap`"] = Mapped(x, (y > 3.8).astype(float), fold, groups).interval("mean_ap")
-    for metric in ("feature_rho", "explained_variance", "mse"):
+    for metric in (name for name in ("feature_rho", "explained_variance", "mse") if name in names):
         figures[f"`--compare` by `{metric}`, equal spaces"] = P(mapped.against(equal, metric)[1])
     figures["`--compare`, the difference"] = mapped.against(equal, "feature_rho")[0]
     if design.signal == "strong":
@@ -99,23 +100,34 @@ def _fixed_map() -> Model:
 def probes(design: Design, plan: str, rng: np.random.Generator) -> Figures:
     """`probe`, and `explain` with a map that was fitted on other rows."""
     x, _, y = design.draw(rng)
-    labels, groups = (y[:, 0] > 2).astype(int), design.groups()
-    fold = design.folds(rng, plan, labels)
-    tested, classifier = Tested.of(groups, fold), Classifier(None, 0)
-    gold, said = labels[fold >= 0], classifier.cross_validate(x, labels, fold, groups)[0].labels[fold >= 0]
-    figures: Figures = {"`accuracy`": _held_out_interval(tested, "accuracy", Contributions((gold == said) * 1.0))}
-    decoded = _fixed_map().predict(x)
-    ap = TopFeatures(classifier, "pattern", 3).cross_validate(decoded, labels == 1, fold, groups)[0]
-    outcomes = Outcomes(np.zeros(len(ap), int), gold == 1, said == 1, ap, [tested.groups], tested.inflation)
-    differences = [found for _, found in outcomes.differences().values()]
-    p = np.fmin.reduce(bonferroni([float(found.p()) for found in differences]))
+    accuracy, differences, p = _explained(design, plan, x, y[:, 0] > 2, rng)
+    figures: Figures = {"`accuracy`": accuracy}
+    for name, found in differences.items():
+        figures[f"`explain`, {name}"] = Interval(float(found.value), *map(float, found.interval()))
     if design.signal == "none":
         figures["`explain`, any test"] = P(p)
-    elif plan != "one split":
-        figures["`explain`, a real class"] = P(p, is_planted=True)
-    for name, found in zip(outcomes.differences(), differences, strict=True):
-        figures[f"`explain`, {name}"] = Interval(float(found.value), *map(float, found.interval()))
+    elif plan == "10 folds":
+        feature = _fixed_map().predict(x)[:, 0]
+        is_high = feature / feature.std() + design.noise(rng, 1)[:, 0] / 4 > 0
+        figures["`explain`, a class that is high on one feature"] = P(
+            _explained(design, plan, x, is_high, rng)[2], True
+        )
     return figures
+
+
+def _explained(
+    design: Design, plan: str, x: np.ndarray, is_positive: np.ndarray, rng: np.random.Generator
+) -> tuple[Interval, dict[str, Estimate], float]:
+    """The probe's accuracy, the differences in AP, and their least corrected p."""
+    labels, groups = is_positive.astype(int), design.groups()
+    fold = design.folds(rng, plan, labels)
+    tested, classifier = Tested.of(groups, fold), Classifier(None, 0)
+    gold, said = is_positive[fold >= 0], classifier.cross_validate(x, labels, fold, groups)[0].labels[fold >= 0] == 1
+    ap = TopFeatures(classifier, "pattern", 3).cross_validate(_fixed_map().predict(x), is_positive, fold, groups)[0]
+    outcomes = Outcomes(np.zeros(len(ap), int), gold, said, ap, [tested.groups], tested.inflation)
+    differences = {name: found for name, (_, found) in outcomes.differences().items()}
+    p = np.fmin.reduce(bonferroni([float(found.p()) for found in differences.values()]))
+    return _held_out_interval(tested, "accuracy", Contributions((gold == said) * 1.0)), differences, p
 
 
 def contrasts(design: Design, method: str, rng: np.random.Generator) -> Figures:
@@ -148,7 +160,7 @@ def contrasts(design: Design, method: str, rng: np.random.Generator) -> Figures:
 
 def _contrast(model: Model, held_out: HeldOutFits, levels: Levels, vectors: np.ndarray) -> tuple[np.ndarray, Tests]:
     predicted = model.predict(vectors)
-    return levels.contrasts(predicted)[0], tests_of(levels, predicted, partial(held_out.variance, vectors))
+    return levels.contrasts(predicted)[0], tests_of(levels, predicted, partial(held_out.variance, vectors, False))
 
 
 def similarities(design: Design, rng: np.random.Generator) -> Figures:

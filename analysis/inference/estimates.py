@@ -28,8 +28,7 @@ class Estimate:
 
     @property
     def statistic(self) -> np.ndarray:
-        """NaN where nothing varies."""
-        return self.value / np.sqrt(np.where(self.variance > 0, self.variance, np.nan))
+        return self.value / self._error
 
     def p(self) -> np.ndarray:
         """Two-sided, against a value of 0."""
@@ -73,7 +72,12 @@ class Estimate:
 
     @property
     def _margin(self) -> np.ndarray:
-        return self._quantile * np.sqrt(self.variance)
+        return self._quantile * self._error
+
+    @property
+    def _error(self) -> np.ndarray:
+        """NaN where nothing varies, since that is no sign of certainty."""
+        return np.sqrt(np.where(self.variance > 1e-30, self.variance, np.nan))
 
 
 def bonferroni(p: Sequence[float] | np.ndarray) -> np.ndarray:

@@ -94,7 +94,7 @@ def explained_variance(
 
     Where the vectors explain nothing, the score is the sum of two small squares, which first-order influences miss:
     the drift of the training mean from fold to fold, and what a lucky choice of penalty overfits. Each gets a
-    variance of its own, and the drift is taken out of the influences. `make calibration` checks their factors.
+    variance of its own, and the drift is taken out of the influences.
     """
     explained = metrics.explained_variance(predicted, gold)
     defined = ~np.isnan(explained)
@@ -106,14 +106,30 @@ def explained_variance(
     influences = metrics.explained_variance_influence(predicted - drift, gold)[1].mean(1)
 
     z = (gold - gold.mean(0)) / gold.std(0)
-    features = _effective_features(z)
-    cost_of_fold = jackknife.group_sums((2 * z * drift / gold.std(0)).mean(1), fold) / len(z)
-    fold_sizes = np.unique(fold, return_counts=True)[1]
-    variance_between_folds = np.square(jackknife.group_sums(z, fold)).mean(1) / fold_sizes / len(z)
-    of_drift = 3 * np.square(cost_of_fold - cost_of_fold.sum() * variance_between_folds).sum() / (features + 2)
-    variance_of_means = jackknife.ratio(z, np.ones(len(z)), [groups]).variance.mean()
-    of_tuning = (2 * unexplained.mean() * variance_of_means) ** 2 / features**3
-    return explained[defined].mean() + influences, float(of_drift + of_tuning)
+    unseen = _variance_of_drift(z, drift / gold.std(0), fold) + unexplained.mean() ** 2 * _variance_of_tuning(z, groups)
+    return explained[defined].mean() + influences, float(unseen)
+
+
+def _variance_of_drift(z: np.ndarray, drift: np.ndarray, fold: np.ndarray) -> float:
+    """`z` is the standardised gold, and `drift` is in its units.
+
+    A fold's cost is a mean of f squares, whose variance is 2 / (f + 2) of its own square. The factor is 3, not 2,
+    since an interval falls short just when that cost happens to be small.
+    """
+    cost = jackknife.group_sums((2 * z * drift).mean(1), fold) / len(z)  # (folds,)
+    sizes = np.unique(fold, return_counts=True)[1]
+    share_of_variance = np.square(jackknife.group_sums(z, fold)).mean(1) / sizes / len(z)  # (folds,)
+    net_cost = cost - cost.sum() * share_of_variance  # Its mean also raises the variance that it is divided by.
+    return 3 * np.square(net_cost).sum() / (_effective_features(z) + 2)
+
+
+def _variance_of_tuning(z: np.ndarray, groups: np.ndarray) -> float:
+    """A lucky penalty costs about what one more parameter would: twice the variance of a feature's mean.
+
+    The f features share it, and it is rarer the more there are. Simulations put its spread at that over f to the 1.5.
+    """
+    variance_of_a_mean = jackknife.ratio(z, np.ones(len(z)), [groups]).variance.mean()
+    return (2 * variance_of_a_mean / _effective_features(z) ** 1.5) ** 2
 
 
 def _effective_features(z: np.ndarray) -> float:

@@ -66,22 +66,31 @@ def _estimate(terms: list[_Term], links: Links) -> Estimate:
     links = [codes for codes in links if all(len(np.unique(codes[term.weights > 0])) > 1 for term in terms)]
     if not links:
         return Estimate(value, np.full(value.shape, np.nan), 1)
-    rows = np.arange(len(links[0]))
-
-    def squared_shifts(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
-        return np.square(sum(term.shifts(rows, groups) for term in terms))
-
-    variances = [squared_shifts(rows, codes).sum(0) for codes in links]
+    variances = [_squared_shifts(terms, np.arange(len(codes)), codes).sum(0) for codes in links]
     if len(links) > 1:
-        # Each code is left out, in whichever array it stands. Rows with several codes then count too often.
-        codes = np.sort(np.column_stack(links), axis=1)
-        is_new = np.diff(codes, axis=1, prepend=-1) > 0
-        _, first_rows, cells = np.unique(codes, axis=0, return_index=True, return_inverse=True)
-        surplus = (is_new.sum(1) - 1)[first_rows] @ squared_shifts(rows, cells)
-        variances.append(squared_shifts(np.nonzero(is_new)[0], codes[is_new]).sum(0) - surplus)
+        variances.append(_crossed_variance(terms, np.column_stack(links)))
     importance = sum((term.weights / term.weights.sum() ** 2 for term in terms), np.zeros(()))
     sizes = min((group_sums(importance, codes) for codes in links), key=effective_count)
     return Estimate(value, np.max(variances, axis=0) * (1 - 1 / len(sizes)), max(effective_count(sizes) - 1, 1))
+
+
+def _squared_shifts(terms: list[_Term], rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """(groups,) or (groups, columns)."""
+    return np.square(sum(term.shifts(rows, groups) for term in terms))
+
+
+def _crossed_variance(terms: list[_Term], codes: np.ndarray) -> np.ndarray:
+    """Leaves out each code, in whichever column of (rows, links) it stands (Cameron, Gelbach and Miller 2011).
+
+    A cell is the rows that have the same codes. One with three codes is left out three times, so two are taken off.
+    """
+    codes = np.sort(codes, axis=1)
+    is_distinct = np.diff(codes, axis=1, prepend=-1) > 0  # (rows, links): false where a row repeats a code
+    by_code = _squared_shifts(terms, np.nonzero(is_distinct)[0], codes[is_distinct])
+    _, first_row_of_cell, cell = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+    by_cell = _squared_shifts(terms, np.arange(len(codes)), cell)
+    surplus = is_distinct.sum(1)[first_row_of_cell] - 1  # (cells,)
+    return by_code.sum(0) - surplus @ by_cell
 
 
 def _with_lone_rows(links: Links) -> list[np.ndarray]:

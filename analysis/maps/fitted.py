@@ -68,6 +68,11 @@ class FeatureMap:
         record = self.record
         words = ["lexstore", "map", record.space, "--targets", record.targets or "ROWS"]
         words += ["--components", str(record.components)] if record.components else ["--method", record.method]
+        words += ["--features", ",".join(record.features)]
+        if record.reduce:
+            words += ["--reduce", record.reduce]
+        if combine := next((origin.combine for origin in record.provenance if origin.combine), None):
+            words += ["--combine", combine]
         if record.keys not in (["token_id"], ["word"]):
             words += [word for key in record.keys for word in ("--key", key)]
         return shlex.join([*words, "--save", self.name or "MAP", "--replace"])

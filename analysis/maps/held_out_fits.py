@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ...store.reporting import log
 from ..inference.jackknife import effective_count, group_sums
 from ..sampling import folds
-from ..sampling.groups import Relations, divides, linked
+from ..sampling.groups import Relations, strongest, without_common
 from ..sampling.population import Population, Words, coded_together
 from ..solvers import leaving_out
 from ..solvers.metrics import training_means
@@ -17,7 +18,7 @@ from ..solvers.regressors import Regressor
 MOST_FITS = 10
 MOST_INFLUENCE_ROWS = 5_000  # Influences take as much room as the training vectors.
 UNSEEN = -2  # in place of a fold, for a word that the map was not fitted on
-NO_FIT = -1  # for a word that every fit has seen, as in a map of one word
+NO_FIT = -1  # for a word that every fit has seen, such as one that stands in the second key of many rows
 
 Contrasts = Callable[[np.ndarray], np.ndarray]  # (rows, columns) to (contrasts, columns), by differences of means
 
@@ -29,6 +30,13 @@ class Influences:
     pulls: np.ndarray  # (training rows, dim)
     errors: np.ndarray  # (training rows, features)
     groups: np.ndarray  # (training rows,)
+
+    def variance(self, directions: np.ndarray) -> tuple[np.ndarray, float]:
+        """Of the weights along each of (directions, dim), as (directions, features); and the degrees of freedom."""
+        shifts = (group_sums(self.errors * (self.pulls @ each)[:, None], self.groups) for each in directions)
+        return np.array([np.square(each).sum(0) for each in shifts]), max(
+            effective_count(np.bincount(self.groups)) - 1, 1
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,20 +52,21 @@ class HeldOutFits:
             fold = np.where(fold == UNSEEN, [self.fold_of_word.get(word, UNSEEN) for word in words], fold)
         return fold
 
-    def variance(self, vectors: np.ndarray, contrasts: Contrasts) -> tuple[np.ndarray, float]:
+    def variance(self, vectors: np.ndarray, has_seen_rows: bool, contrasts: Contrasts) -> tuple[np.ndarray, float]:
         """How much contrasts of predictions would vary with other training words, and the degrees of freedom.
 
-        The variance is (contrasts, features), by the jackknife: over single groups where that has a closed form.
+        The variance is (contrasts, features), by the jackknife: over the held-out fits, or for ridge over single
+        groups, which does not depend on how the folds were drawn. That speaks for the main fit alone, and a held-out
+        fit may have chosen a far weaker penalty. So where those predict any rows, the larger of the two counts.
         """
-        if self.influences is None:
+        found = []
+        if self.influences is None or has_seen_rows:
             by_fit = np.array([contrasts(model.predict(vectors)) for model in self.models])
-            return by_fit.var(0) * (len(by_fit) - 1), len(by_fit) - 1
-        pulls, errors, groups = self.influences.pulls, self.influences.errors, self.influences.groups
-        variances = [
-            np.square(group_sums(errors * (pulls @ direction)[:, None], groups)).sum(0)
-            for direction in contrasts(vectors)
-        ]
-        return np.array(variances), max(effective_count(np.bincount(groups)) - 1, 1)
+            found.append((by_fit.var(0) * (len(by_fit) - 1), len(by_fit) - 1))
+        if self.influences:
+            found.append(self.influences.variance(contrasts(vectors)))
+        variances, freedoms = zip(*found, strict=True)
+        return np.max(variances, axis=0), min(freedoms)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """All arrays under names such as `fold3_weights` and `influences_pulls`."""
@@ -78,20 +87,25 @@ class HeldOutFits:
 
 
 def word_groups(population: Population, relations: Relations, rows: np.ndarray) -> tuple[np.ndarray, list[Words]]:
-    """Groups of `rows` that each have all rows of a word, in any spelling; and those spellings.
+    """Groups of `rows` that each have all rows of a word of the first key; and the rows' words in every spelling."""
 
-    They take in the further keys and the sources of labels too, unless that would join over half the rows.
-    """
+    def of_rows(columns: Sequence[Words]) -> list[Words]:
+        return [[words[row] for row in rows] for words in columns]
+
     lemmas = [population.given_lemmas] if population.given_lemmas else []
-    first_key = [population.forms[0], population.words[0], *lemmas]
-    every_key = [*first_key, *population.forms[1:], *population.words[1:]]
-    first_key, every_key = ([[words[row] for row in rows] for words in each] for each in (first_key, every_key))
-    sources = list(relations.sources(rows).values())
-    for spellings in (every_key, first_key):
-        groups = linked(np.array(coded_together(spellings)), *sources)
-        if divides(groups):
-            return groups, spellings
-    return linked(np.array(coded_together(first_key))), first_key
+    first_key = of_rows([population.forms[0], population.words[0], *lemmas])
+    grouping = strongest({"spelling": np.array(coded_together(first_key))} | relations.by_strength(rows))
+    if grouping.dropped:
+        log.warning(
+            "The map's held-out fits cannot also keep rows together by %s. If the ratings follow that, decoding "
+            "its own training rows may partly recall them.",
+            grouping.dropped[0],
+        )
+    spellings = first_key + of_rows([*population.forms[1:], *population.words[1:]])
+    if members := of_rows(population.members):
+        is_rare = without_common(np.array(coded_together(members))) >= 0
+        spellings += np.where(is_rare, np.array(members, object), "").tolist()
+    return grouping.of_row, spellings
 
 
 def fit_held_out(
@@ -101,15 +115,23 @@ def fit_held_out(
     count = min(MOST_FITS, int(groups.max()) + 1)
     fold = folds.draw(count, groups, None, regressor.seed)
     can_hold_out = len(fold) - np.bincount(fold).max() >= 2
-    fold_of_row = fold.tolist() if can_hold_out else [NO_FIT] * len(fold)
-    fold_of_word = {word: own for words in spellings for word, own in zip(words, fold_of_row, strict=True) if word}
+    fold_of_word = _fold_of_word(spellings, fold)
     if not can_hold_out:
-        return HeldOutFits([], fold_of_word)
+        return HeldOutFits([], dict.fromkeys(fold_of_word, NO_FIT))
     # A fit's training mean is low where its held-out ratings are high. Each is moved to the mean of all rows.
     shifts = y.mean(0) - training_means(y, fold)[np.unique(fold, return_index=True)[1]]
     models = regressor.fit_folds(x, y, fold, groups)
     models = [replace(model, intercept=model.intercept + shift) for model, shift in zip(models, shifts, strict=True)]
     return HeldOutFits(models, fold_of_word, _influences(regressor, main, x, y, groups))
+
+
+def _fold_of_word(spellings: Sequence[Words], fold: np.ndarray) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for words in spellings:
+        for word, own in zip(words, fold.tolist(), strict=True):
+            found[word] = own if found.get(word, own) == own else NO_FIT
+    found.pop("", None)
+    return found
 
 
 def _influences(

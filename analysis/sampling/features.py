@@ -10,24 +10,47 @@ from ...query.columns import find_column
 from ...store.casing import fold
 from ...store.errors import LexstoreError, listing, nearest
 from ...store.reporting import log
-from .ratings import CATALOG_COLUMNS, check_one_kind, ratings_among
+from .ratings import check_one_kind, ratings_among
 
 Features = str | Sequence[str] | None
+CATALOG_COLUMNS = {"position", "start_char", "end_char", "sentence_number", "fold"}  # if they hold whole numbers
 
 
 def feature_names(table: pa.Table, features: Features, named: Iterable[str | None]) -> list[str]:
     """The columns that `features` lists or matches, else the ratings. No option has `named` those."""
-    taken = {fold(name) for name in named if name}
-    numeric = [field.name for field in table.schema if _is_number(field.type)]
-    free = [name for name in numeric if fold(name) not in taken and not fold(name).endswith("_id")]
+    free = _free_numbers(table, named)
     chosen = _ratings(table, free) if features is None else _listed(table, features, free)
     log.info("Features (%d): %s", len(chosen), listing(chosen, 80))
     return chosen
 
 
+def bookkeeping_column(table: pa.Table, name: str, features: Sequence[str]) -> str | None:
+    """The column `split` or `item`, unless it is one of `features`, or a rating that happens to be called so."""
+    column = find_column(table, name)
+    if column is None or column in features:
+        return None
+    if not _is_number(table[column].type):
+        return column
+    numeric = {each: _floats(table, each) for each in _free_numbers(table, ["label"])}
+    return None if column in ratings_among(numeric) else column
+
+
 def feature_matrix(table: pa.Table, names: Sequence[str]) -> np.ndarray:
     """(rows, features) in float64, with NaN for NULL."""
     return np.column_stack([_floats(table, name) for name in names])
+
+
+def _free_numbers(table: pa.Table, named: Iterable[str | None]) -> list[str]:
+    """The numeric columns, less those that are `named`, ids, and the catalog's own."""
+    taken = {fold(name) for name in named if name}
+    return [
+        field.name
+        for field in table.schema
+        if _is_number(field.type)
+        and fold(field.name) not in taken
+        and not fold(field.name).endswith("_id")
+        and not (fold(field.name) in CATALOG_COLUMNS and not (_floats(table, field.name) % 1 > 0).any())
+    ]
 
 
 def _is_number(kind: pa.DataType) -> bool:
@@ -46,7 +69,7 @@ def _ratings(table: pa.Table, free: list[str]) -> list[str]:
             f"the rows have no numeric column to predict, only {listing(table.column_names, 12)}. "
             f"If one of those is meant, name it with --features."
         )
-    left_out = [name for name in free if name not in ratings and fold(name) not in CATALOG_COLUMNS]
+    left_out = [name for name in free if name not in ratings]
     check_one_kind(ratings, left_out)
     if left_out:
         log.warning("Not taken for ratings: %s. To predict one, name it with --features.", listing(left_out, 8))
@@ -56,7 +79,8 @@ def _ratings(table: pa.Table, free: list[str]) -> list[str]:
 def _listed(table: pa.Table, features: str | Sequence[str], free: list[str]) -> list[str]:
     if isinstance(features, str):
         features = [features] if find_column(table, features) else features.split(",")
-    matchable = [name for name in free if fold(name) not in {*CATALOG_COLUMNS, "item"}]
+    item = bookkeeping_column(table, "item", [])
+    matchable = [name for name in free if name != item]
     chosen = [name for pattern in features for name in _matching(table, pattern.strip(), matchable)]
     if not chosen:
         raise LexstoreError("name at least one feature.")

@@ -6,17 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from ...query.columns import column_named, find_column
+from ...query.columns import column_named
+from .features import bookkeeping_column
 from .population import Population, coded_together, column_codes
 
-Links = dict[str, np.ndarray]  # under its name, a code for each row. Rows that share one are related; -1 is none.
+Links = dict[str, np.ndarray]  # under their names, arrays for `linked`
+COMMON_SHARE = 0.05  # A word in more of the lists than this is taken for one like `the`.
 
 
 @dataclass(frozen=True)
 class Grouping:
     of_row: np.ndarray  # from 0
     name: str  # what the rows are grouped by
-    is_partial: bool = False  # whether some links were dropped
+    dropped: tuple[str, ...] = ()  # the links that would have joined over half the rows
 
 
 def linked(*links: np.ndarray) -> np.ndarray:
@@ -38,15 +40,32 @@ def linked(*links: np.ndarray) -> np.ndarray:
             return np.unique(groups, return_inverse=True)[1]
 
 
-def divides(groups: np.ndarray) -> bool:
-    """Whether no group has over half the rows."""
-    return np.bincount(groups).max() <= len(groups) / 2
+def strongest(links: Links) -> Grouping:
+    """Groups by the first of `links`, and by each later one that does not then join over half the rows."""
+    (first, codes), *others = links.items()
+    groups, kept, dropped = linked(codes), [first], []
+    for name, codes in others:
+        joined = linked(groups, codes)
+        if joined.max() == groups.max():  # It links nothing new.
+            continue
+        if np.bincount(joined).max() <= len(joined) / 2:
+            groups = joined
+            kept.append(name)
+        else:
+            dropped.append(name)
+    return Grouping(groups, ", and ".join(kept), tuple(dropped))
+
+
+def without_common(members: np.ndarray) -> np.ndarray:
+    """The codes of lists' words, (columns, rows), with -1 for those that many lists have."""
+    counts = np.bincount(members.ravel() + 1)[members + 1]
+    return np.where(counts > max(COMMON_SHARE * members.shape[1], 2), -1, members)
 
 
 class Relations:
     """The links among a population's rows. `group` is the option --group, and `labels` is (rows, columns).
 
-    A column `item` relates rows unless it is one of `features`.
+    A column `item` relates rows unless it is a rating, or one of `features`.
     """
 
     def __init__(
@@ -56,46 +75,53 @@ class Relations:
         self._labels = labels
         self._is_off = group is not None and group.lower() == "none"
         self._column = None if not group or self._is_off else column_named(population.table, group)
-        item = find_column(population.table, "item")
-        self._items = column_codes(population.table, item)[1] if item and item not in features else None
+        item = bookkeeping_column(population.table, "item", features)
+        self._items = column_codes(population.table, item)[1] if item else None
 
     @property
     def is_default(self) -> bool:
         return not (self._is_off or self._column)
 
     def grouping(self, rows: np.ndarray) -> Grouping:
-        """Groups that folds keep whole. If all links would join over half of `rows`, the weaker ones are dropped."""
+        """The groups that folds keep whole."""
         if not self.is_default:
             return Grouping(linked(self._given(rows)), self._column or "nothing")
-        words = self._words[:, rows]
-        own_word = [words[0], *words[len(self._population.key_names) :]]  # the first key's, and its given lemma
+        return strongest(self.by_strength(rows))
+
+    def by_strength(self, rows: np.ndarray) -> Links:
+        """Every link. First come those that are the label's source, since all their rows have the same one."""
+        keys = self._population.key_names
+        words, lemmas, members = (part[:, rows] for part in self._words)
         word = "lemma, else form" if self._population.has_tokens else "word"
-        sources, reversals = self.sources(rows), self._reversals(rows)
-        has_two_keys = len(self._population.key_names) > 1
-        name = ", and ".join([f"{word}, in any key" if has_two_keys else word, *sources])
-        everything = linked(words, *sources.values())
-        if divides(everything) or not (sources or has_two_keys):
-            return Grouping(everything, name)
-        if sources:
-            return Grouping(linked(*sources.values(), *reversals), f"{' and '.join(sources)} alone", is_partial=True)
-        first_key = linked(np.array(own_word), *reversals)
-        if reversals and not divides(first_key):
-            return Grouping(linked(*reversals), "their two words, in either order", is_partial=True)
-        return Grouping(first_key, f"{word}, in {self._population.key_names[0]} alone", is_partial=True)
+        links = self._sources(rows)
+        if len(keys) == 1:
+            links[word] = np.vstack([words, lemmas])
+        else:
+            links |= _reversals(words)
+            links[f"{word} in {keys[0]}"] = np.vstack([words[:1], lemmas])
+            links |= {f"{word} in {key}": codes for key, codes in zip(keys[1:], words[1:], strict=True)}
+            links["a word in different keys"] = words
+        is_source = {name: _is_constant_within(self._labels[rows], np.atleast_2d(links[name])[0]) for name in links}
+        links = dict(sorted(links.items(), key=lambda link: not is_source[link[0]]))
+        if len(members):
+            links["the rarer words of a list"] = without_common(np.vstack([members, words]))
+            links["every word of a list"] = np.vstack([members, words])
+        return links
 
     def links(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Every link, for a test that can count them all. Equal codes mean the same in any of them."""
+        """Every link as (rows,), for a test that can count them all. Equal codes mean the same in any of them."""
         if not self.is_default:
             return [self._given(rows)]
-        links = list(self._words[:, rows])
-        for codes in self.sources(rows).values():
+        words, lemmas, members = (part[:, rows] for part in self._words)
+        links = [*words, *lemmas, *without_common(members)]
+        for codes in self._sources(rows).values():
             unused = max(earlier.max() for earlier in links) + 1
             links.append(np.where(codes < 0, -1, codes + unused))
         # A word that all rows share is the subject of the question, and was not sampled.
         return [codes for codes in links if np.ptp(codes)] or [np.arange(len(rows))]
 
-    def sources(self, rows: np.ndarray) -> Links:
-        """The item and the sentence, where several rows have their label from one."""
+    def _sources(self, rows: np.ndarray) -> Links:
+        """The item, and the sentence where several rows have their label from one."""
         sources = {}
         if self._items is not None and _shares_a_code(self._items[rows]).any():
             sources["item"] = self._items[rows]
@@ -112,31 +138,32 @@ class Relations:
         return column_codes(self._population.table, str(self._column))[1]
 
     @cached_property
-    def _words(self) -> np.ndarray:
-        """(columns, rows): the word in each key, and then the given lemma if there is one."""
-        lemmas = self._population.given_lemmas
-        return np.array(coded_together([*self._population.words, *([lemmas] if lemmas else [])]))
+    def _words(self) -> list[np.ndarray]:
+        """Codes, as (columns, rows), for each key's word; for the given lemma, if any; and for the words of lists."""
+        population = self._population
+        lemmas = [population.given_lemmas] if population.given_lemmas else []
+        codes = np.array(coded_together([*population.words, *lemmas, *population.members]))
+        return np.split(codes, [len(population.words), len(population.words) + len(lemmas)])
 
-    def _reversals(self, rows: np.ndarray) -> list[np.ndarray]:
-        """A link between (a, b) and (b, a), if any rows have the same words in another order."""
-        words = self._words[: len(self._population.key_names), rows]
-        unordered = np.unique(np.sort(words, axis=0), axis=1, return_inverse=True)[1] if len(words) > 1 else None
-        if unordered is None or unordered.max() + 1 == np.unique(words, axis=1).shape[1]:
-            return []
-        return [unordered]
+
+def _reversals(words: np.ndarray) -> Links:
+    """A link between (a, b) and (b, a), if any rows of (keys, rows) have the same words in another order."""
+    unordered = np.unique(np.sort(words, axis=0), axis=1, return_inverse=True)[1]
+    has_reversals = unordered.max() + 1 < np.unique(words, axis=1).shape[1]
+    return {"the same words in either order": unordered} if has_reversals else {}
 
 
 def _shares_a_code(codes: np.ndarray) -> np.ndarray:
     return (codes >= 0) & (np.bincount(codes + 1)[codes + 1] > 1)
 
 
-def _is_constant_within(labels: np.ndarray, sentences: np.ndarray) -> bool:
-    """Whether some sentences have several rows, and those agree: on all of (rows, columns), or on one that varies."""
-    shared = np.flatnonzero(_shares_a_code(sentences))
+def _is_constant_within(labels: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether some rows share a code, and those agree: on all of (rows, columns), or on one column that varies."""
+    shared = np.flatnonzero(_shares_a_code(codes))
     if not len(shared):
         return False
     labels = labels[shared]
-    _, first, sentence = np.unique(sentences[shared], return_index=True, return_inverse=True)
-    agrees = (labels == labels[first[sentence]]).all(0)
+    _, first_row, code = np.unique(codes[shared], return_index=True, return_inverse=True)
+    agrees = (labels == labels[first_row[code]]).all(0)
     varies_often = (labels != np.median(labels, axis=0)).sum(0) >= 10  # so that agreeing is no accident
     return bool(agrees.all() or (agrees & varies_often).any())

@@ -18,6 +18,8 @@ from ...store.errors import LexstoreError
 from ...store.reporting import log
 
 Words = list[str]  # one for each row, without case
+LEMMA = "coalesce(lemma, form)"  # a token's word, in SQL
+MOST_MEMBERS = 32  # In a longer list, one word is too small a part of the vector to give a label away.
 
 
 def coded(values: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
@@ -82,13 +84,24 @@ class Population:
 
     @cached_property
     def words(self) -> list[Words]:
-        """For each key, each row's word: a token's lemma, else its form. A list's words make a phrase."""
+        """For each key, each row's word: a token's lemma, else its form. A list's words, sorted, make a phrase."""
         return [_phrases(keys, self.member_words(keys)) for keys in self.lookup.keys]
 
     @cached_property
     def forms(self) -> list[Words]:
         """As `words`, with each token as it is written."""
         return [_phrases(keys, self.member_words(keys, "form")) for keys in self.lookup.keys]
+
+    @cached_property
+    def members(self) -> list[Words]:
+        """`by_place`, for every key that has lists."""
+        return [words for keys in self.lookup.keys if keys.sizes.max() > 1 for words in self.by_place(keys, LEMMA)]
+
+    def by_place(self, keys: Keys, of_token: str) -> list[Words]:
+        """The first word of each row's list, then the second, and so on. Past a list's end it is ''."""
+        words = np.array([*self.member_words(keys, of_token), ""], object)
+        places = range(min(keys.sizes.max(), MOST_MEMBERS))
+        return [words[np.where(place < keys.sizes, keys.starts + place, -1)].tolist() for place in places]
 
     @cached_property
     def given_lemmas(self) -> Words | None:
@@ -109,7 +122,7 @@ class Population:
             return np.where(keys.sizes > 0, of_row, -1)
         return column_codes(self.table, "sentence_id")[1] if find_column(self.table, "sentence_id") else None
 
-    def member_words(self, keys: Keys, of_token: str = "coalesce(lemma, form)") -> Words:
+    def member_words(self, keys: Keys, of_token: str = LEMMA) -> Words:
         """A word for each member of `keys`. `of_token` is the SQL that gives a token's."""
         members = token_column(self.lookup.snapshot, keys.members, of_token) if keys.are_tokens else keys.members
         return fold_array(members).to_pylist()
@@ -123,4 +136,4 @@ def _phrases(keys: Keys, members: Words) -> Words:
     if (keys.sizes == 1).all():
         return members
     bounds = zip(keys.starts.tolist(), keys.sizes.tolist(), strict=True)
-    return [" ".join(members[start : start + size]) for start, size in bounds]
+    return [" ".join(sorted(members[start : start + size])) for start, size in bounds]

@@ -13,15 +13,16 @@ from ...store.errors import LexstoreError, listing
 # Words in a column's name
 SPREADS = {"sd", "sds", "std", "stdev", "stddev", "deviation", "variance", "se", "sem", "stderr"}
 MEANS = {"m", "mean", "means", "avg", "average"}
-COUNTS = {"n", "count", "counts", "total", "rat", "raters", "responses", "participants", "subjects"}
-LENGTHS = {"length", "len", "letters", "syllables", "phonemes"}
-LABELS = {"item", "split", "no", "nr", "num", "number", "index", "row", "rank", "order", "trial", "list", "block"}
-PEOPLE = {"subject", "participant", "rater"}
+BOOKKEEPING = {
+    *("n", "nobs", "nraters", "raters", "responses", "participants", "subjects", "rater", "participant", "subject"),
+    *("no", "nr", "index", "row", "trial", "list", "block", "session", "len", "letters", "syllables", "phonemes"),
+}
+BOOKKEEPING_OR_RATING = {"item", "split", "number", "num", "count", "counts", "total", "rat", "rank", "order", "length"}
+SPREAD_ENDING = re.compile(r".{3}(sd|[\W_](var|ci))$", re.IGNORECASE)  # valsd, valence_var
 FREQUENCY = re.compile(r"freq|subtlex|zipf|^lg10", re.IGNORECASE)
 # What R, pandas and lexstore call a column that has no name
 UNNAMED = re.compile(r"column_?[01]|unnamed: ?0|x|\.\.\.1|row\.?names", re.IGNORECASE)
 NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-CATALOG_COLUMNS = {"position", "start_char", "end_char", "sentence_number", "fold"}
 
 LEAST_ROWS = 10  # Fewer values say little about what a column is.
 WIDEST = 10  # A rating's span is at most this many times the median one,
@@ -77,11 +78,16 @@ class _Column:
 
     @property
     def is_statistic(self) -> bool:
-        return bool(self.words & SPREADS and self.values.min() >= 0) or FREQUENCY.search(self.name) is not None
+        is_called_a_spread = self.words & SPREADS or SPREAD_ENDING.search(self.name)
+        return bool(is_called_a_spread and self.values.min() >= 0) or FREQUENCY.search(self.name) is not None
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        return self.is_whole and bool(self.words & BOOKKEEPING)
 
     @property
     def may_be_bookkeeping(self) -> bool:
-        return self.is_whole and bool(self.words & (COUNTS | LENGTHS | LABELS | PEOPLE))
+        return self.is_whole and bool(self.words & BOOKKEEPING_OR_RATING)
 
 
 def ratings_among(numeric: Mapping[str, np.ndarray]) -> list[str]:
@@ -89,11 +95,12 @@ def ratings_among(numeric: Mapping[str, np.ndarray]) -> list[str]:
     columns = [_Column(name, values[np.isfinite(values)]) for name, values in numeric.items()]
     columns = [column for column in columns if len(column.values)]
     if _is_sparse(columns):  # Long norms after PIVOT, where a feature may be called anything.
-        return [c.name for c in columns if c.is_sparse or not (_is_id(c) or _is_doubtful(c))]
-    columns = [column for column in columns if not _is_id(column)]
+        return [c.name for c in columns if c.is_sparse or not (c.is_named_as_id or _is_doubtful(c))]
+    columns = [column for column in columns if not column.is_named_as_id]
     plain = [column for column in columns if not _is_doubtful(column)]
     if not plain:  # With no rating beside them, frequencies or counts are what is to be predicted.
-        return [column.name for column in columns if column.name.lower() not in ("item", "split")]
+        columns = [column for column in columns if column.name.lower() not in ("item", "split")]
+        return [column.name for column in [c for c in columns if not c.looks_like_row_numbers] or columns]
     return [c.name for c in columns if not _is_doubtful(c) or (c.may_be_bookkeeping and _resembles(c, plain))]
 
 
@@ -116,15 +123,11 @@ def check_one_kind(ratings: Mapping[str, np.ndarray], left_out: list[str]) -> No
 
 
 def _is_sparse(columns: list[_Column]) -> bool:
-    return sum(column.is_sparse for column in columns) > len(columns) / 2
-
-
-def _is_id(column: _Column) -> bool:
-    return column.name.lower() in CATALOG_COLUMNS or column.is_named_as_id
+    return sum(column.is_sparse for column in columns) > max(len(columns) / 2, 1)
 
 
 def _is_doubtful(column: _Column) -> bool:
-    return column.is_statistic or column.may_be_bookkeeping or column.looks_like_row_numbers
+    return column.is_statistic or column.is_bookkeeping or column.may_be_bookkeeping or column.looks_like_row_numbers
 
 
 def _resembles(column: _Column, ratings: list[_Column]) -> bool:

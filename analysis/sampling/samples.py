@@ -12,6 +12,7 @@ from ...query.columns import find_column
 from ...store.errors import LexstoreError, nearest
 from ..inference.held_out import Tested
 from . import folds
+from .features import bookkeeping_column
 from .given_folds import LEFT_OUT, TRAINING, given_folds
 from .groups import Grouping, Relations
 from .population import Population
@@ -66,9 +67,10 @@ class Sampler:
         self._labels = labels
         self._cv = cv
         self._seed = seed
-        self._column = asked_column(population.table, cv)
-        if cv is None and (split := find_column(population.table, "split")) not in features:
-            self._column = split
+        if cv is None:
+            self._column = bookkeeping_column(population.table, "split", features)
+        else:
+            self._column = asked_column(population.table, cv)
 
     def sample(self, among: np.ndarray, *, classes: np.ndarray | None = None) -> Sample:
         """Folds for the rows of the mask `among`. Drawn folds get even shares of `classes`, (rows,)."""
@@ -78,9 +80,12 @@ class Sampler:
 
     def _grouping(self, rows: np.ndarray) -> Grouping:
         grouping = self.relations.grouping(rows)
-        if grouping.is_partial:
-            note = f"Linking rows by every word would join over half of them, so they are grouped by {grouping.name}."
-            self._population.say(note, logging.WARNING)
+        if grouping.dropped:
+            self._population.say(
+                f"Linking rows by {grouping.dropped[0]} too would join over half of them, so they are grouped by "
+                f"{grouping.name} alone. If the label follows what was left out, scores are too high: set --group.",
+                logging.WARNING,
+            )
         return grouping
 
     def _drawn(self, among: np.ndarray, classes: np.ndarray | None) -> Sample:

@@ -92,10 +92,12 @@ class Regressor:
         return [HeldOut(held_out(self._fitter(x, y, groups), x, y, fold, _working_bytes(x)))]
 
     def fit_folds(self, x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray) -> list[Model]:
-        """A map for each fold, fitted without it."""
+        """A map for each fold, fitted without it, and with no more components than its rows allow."""
         if self.solver.fit_folds and not self.reduce:
             return self.solver.fit_folds(x, y, fold, groups, self.seed)
-        return fold_models(self._fitter(x, y, groups), fold, _working_bytes(x))
+        fewest_rows = len(fold) - np.bincount(fold).max()
+        affordable = replace(self, components=tuple(min(count, int(fewest_rows) - 1) for count in self.components))
+        return fold_models(affordable._fitter(x, y, groups), fold, _working_bytes(x))
 
     def fit(self, x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Model:
         if self.reduce:  # every model ends in a linear layer, into which the way back folds

@@ -11,13 +11,13 @@ from ...query.connection import Connection
 from ...query.results import Result
 from ...store.errors import LexstoreError, listing
 from ...store.reporting import log
-from ..explaining import Explanation, explanation
+from ..explaining import Explanation, ap_by_outcome, explanation
 from ..figures import charts
 from ..inference.rank_tests import spearman_test
 from ..mapping import fit_map
 from ..maps.fitted import FeatureMap
 from . import published
-from .paper_settings import ap_by_outcome, outcome_tests, papers_map
+from .paper_settings import outcome_tests, papers_map
 from .prerequisites import Subject, shared_rows
 from .report_items import Exhibit, Figure, Heading, Table, narrowed
 

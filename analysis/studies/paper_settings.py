@@ -8,7 +8,6 @@ import numpy as np
 
 from ...query.connection import Connection, Rows
 from ...query.selections import select_one
-from ..explaining import OUTCOMES, Explanation
 from ..inference.estimates import bonferroni
 from ..inference.rank_tests import rank_test
 from ..maps.fitted import FeatureMap
@@ -25,12 +24,6 @@ def papers_map(db: Connection, space: str, targets: Rows, components: int) -> Fe
     regressor, rows = Regressor.of("pls", components, None, 0), rated.all_rows()
     model = regressor.fit(rated.population.vectors(selection, rows), rated.y[rows], rows)
     return rated.as_map(model, HeldOutFits(), selection, regressor, len(rows))
-
-
-def ap_by_outcome(explanations: Sequence[Explanation]) -> dict[str, np.ndarray]:
-    """The AP of the test items of all these, for each outcome that occurs."""
-    ap, outcome = (np.concatenate([each.items[name] for each in explanations]) for name in ("ap", "outcome"))
-    return {name: ap[outcome == name] for name in OUTCOMES if name in outcome}
 
 
 def outcome_tests(by_outcome: dict[str, np.ndarray]) -> list[dict[str, Any]]:

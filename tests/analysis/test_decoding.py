@@ -1,6 +1,7 @@
 """`decode`, `contrast` and `similarity`, and the held-out fits that they use."""
 
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -67,11 +68,34 @@ def test_a_word_is_seen_in_any_case_form_or_list(tmp_path):
     assert decode(db, fitted, "random", [["new", "v3"], ["new", "v25"]])["seen"].tolist() == [True, False]
 
 
+def test_a_list_of_training_words_is_the_mean_of_their_held_out_predictions(rated, caplog):
+    db = rated[0]
+    fitted, words = fit_map(db, "random", targets="rated", components=20), [f"w{i:03}" for i in range(120)]
+    alone = matrix(decode(db, fitted, "random", words))
+    in_fives = matrix(decode(db, fitted, "random", [words[i : i + 5] for i in range(0, 120, 5)]))
+    np.testing.assert_allclose(in_fives, alone.reshape(24, 5, 6).mean(1), atol=1e-5)
+    assert not caplog.text
+
+
+def test_a_second_key_that_no_fit_leaves_out_is_seen_and_forbids_tests(rated, caplog):
+    db, key = rated[0], ["a", "b"]
+    rows = "SELECT '{}' || i a, 'b' || j b, sin(j) + sin(i) / 9 y, j % 2 odd FROM range(20) s(i), range(20) t(j)"
+    fitted = fit_map(db, "random:8", targets=rows.format("a"), key=key, features="y")
+    assert decode(db, fitted, "random:8", rows.format("new"), key=key)["seen"].all()
+    assert np.isnan(contrast(db, fitted, "random:8", rows.format("new"), key=key, by="odd")["p"]).all()
+    assert "For 400 of the 400 rows" in caplog.text
+
+
+def test_held_out_fits_take_fewer_components_where_their_rows_are_too_few(rated):
+    fitted = fit_map(rated[0], "random", targets="FROM rated LIMIT 32", components=30)
+    assert (fitted.record.components, fitted.held_out.models[0].components) == (30, 27)
+
+
 def test_a_map_of_one_word_decodes_with_a_warning_and_tests_nothing(rated, caplog):
     db = rated[0]
     fitted = fit_map(db, "s", targets="SELECT 'w001' AS word, f0 FROM rated")
     assert np.isnan(contrast(db, fitted, "s", "rated", by="kind")["p"]).all()
-    assert "too few words" in caplog.text
+    assert "every fit of the map has seen" in caplog.text
 
 
 def test_show_tells_how_a_map_was_made(rated):
@@ -90,7 +114,7 @@ def test_a_map_of_format_1_decodes_and_says_how_to_get_p_values(tmp_path, caplog
     assert {row["seen"] for row in decode(db, "kernel", "tiny", "pets").rows()} == {None}
     [row] = contrast(db, "kernel", "tiny", "SELECT *, row_number() OVER () % 2 AS half FROM pets", by="half").rows()[:1]
     assert (row["difference"] is not None, row["p"], row["p_fixed_map"]) == (True, None, None)
-    assert "--targets ROWS --method kernel --save kernel --replace" in caplog.text
+    assert "--targets ROWS --method kernel --features size" in caplog.text
 
 
 def test_contrast_with_the_map_fixed_is_a_t_test_of_its_rows(rated):
@@ -135,6 +159,15 @@ def test_a_shift_in_the_vectors_is_an_effect_only_if_the_map_knows_it(rated, add
     )
     assert real["p"][0] < 0.001
     assert unrelated["p_fixed_map"][0] < 0.001 < 0.05 < unrelated["p"][0]
+
+
+def test_the_variance_of_a_map_is_never_below_that_of_the_fits_that_predict(rated):
+    db, x, _ = rated
+    held_out, first_less_second = fit_map(db, "s", targets="rated").held_out, lambda rows: rows[:1] - rows[1:2]
+    wild = replace(held_out.models[0], weights=50 * held_out.models[0].weights)
+    held_out = replace(held_out, models=[wild, *held_out.models[1:]])
+    of_new_rows, of_seen_rows = (held_out.variance(x, seen, first_less_second)[0] for seen in (False, True))
+    assert of_seen_rows.sum() > 100 * of_new_rows.sum()
 
 
 def test_similarity_is_the_cosine_of_two_keys(rated):

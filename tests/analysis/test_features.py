@@ -37,7 +37,10 @@ def test_keys_and_columns_that_options_name_are_not_features(rated):
         *((name, RNG.permutation(9000)[:60]) for name in ("id", "wordID", "column_1", "Unnamed: 0", "X", "...1", "No")),
         ("anything", RNG.permutation(60)),
         ("anything", np.arange(0.0, 600, 10)),
-        *((name, rating(0.5, 3)) for name in ("val_sd", "V.SD.Sum", "SD(val)", "valStd", "log_freq", "Zipf")),
+        *(
+            (name, rating(0.5, 3))
+            for name in ("val_sd", "V.SD.Sum", "SD(val)", "valStd", "valsd", "val_var", "log_freq", "Zipf")
+        ),
         *((name, whole(3, 7)) for name in ("n", "V.Rat.Sum", "nRaters", "count", "length", "item", "split")),
     ],
 )
@@ -52,12 +55,16 @@ def test_a_rating_keeps_a_name_that_bookkeeping_has_too(name):
     assert name in chosen(**{name: whole(1, 7)}, val=whole(1, 7))
 
 
+def test_a_raters_number_is_no_rating_even_on_the_same_scale():
+    assert chosen(rater=whole(1, 6), list=whole(1, 7), val=whole(1, 7), position=rating()) == ["val", "position"]
+
+
 def test_items_that_are_numbered_within_the_scale_are_no_rating():
     assert chosen(item=np.arange(60) // 2 + 1, val=whole(0, 50)) == ["val"]
 
 
 def test_frequencies_or_numbers_with_no_rating_beside_them_are_what_is_predicted():
-    assert chosen(id=np.arange(60), frequency=rating()) == ["frequency"]
+    assert chosen(no=np.arange(60), frequency=rating()) == ["frequency"]
     assert chosen(magnitude=np.arange(60)) == ["magnitude"]
 
 
@@ -68,6 +75,10 @@ def test_features_of_long_norms_called_split_and_item_make_no_folds(rated):
     named, plain = (map_features(rated[0], "s", targets=rows.format(*n)) for n in (["split", "item"], ["h", "g"]))
     assert named.features == ["f2", "f3", "item", "split"]
     assert named.rows() == plain.rows()
+    for features in ("f?", "*"):
+        some = evaluate(rated[0], "s", targets=rows.format("split", "item"), features=features)
+        assert some.sample.description == "10, with rows grouped by word"
+    assert some.names == named.features
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,21 @@ def test_a_label_of_the_sentence_keeps_its_tokens_together(tmp_path, caplog, fir
     assert ("grouped by sentence alone" in caplog.text) == (first_word == "the")
 
 
+def test_the_link_that_gives_the_label_is_the_one_that_is_kept(rated):
+    rows = "SELECT 'a' || i AS a, 'b' || j AS b, hash(j) % 2 AS label FROM range(20) s(i), range(20) t(j)"
+    items = probe(rated[0], "random:4", task=rows, key=["a", "b"], show="items")
+    assert is_whole(items, items["b"])
+    rows = "SELECT 'w' || hash(range) % 40 AS word, range // 2 AS item, hash(word) % 2 AS label FROM range(400)"
+    items = probe(rated[0], "random:4", task=rows, show="items")
+    assert is_whole(items, items["word"])
+
+
+@pytest.mark.parametrize("phrase", ["['h' || i, 'x' || i || '-' || j]", "['the', 'x' || i || '-' || j, 'h' || i]"])
+def test_lists_that_share_a_word_stay_together(rated, phrase):
+    rows = f"SELECT {phrase} AS word, hash(i) % 2 AS label FROM range(50) s(i), range(4) t(j) ORDER BY i"
+    assert is_whole(probe(rated[0], "random:4", task=rows, show="items"), np.arange(200) // 4)
+
+
 def test_items_that_share_words_are_kept_whole_when_both_cannot_be(rated, caplog):
     rows = "SELECT 'w' || range % 7 AS word, range // 2 AS item, range // 2 % 2 AS label FROM range(100)"
     items = probe(rated[0], "random:4", task=rows, show="items")

@@ -42,9 +42,9 @@ def test_the_judge_fails_narrow_intervals_wide_ones_and_false_alarms():
     def simulate(rng):
         z = rng.standard_normal()
         intervals = {name: Interval(z, z - half, z + half, True) for name, half in (("a", 1), ("b", 2.1), ("c", 4))}
-        return intervals | {"eager": P(rng.random() / 3), "blind": P(rng.random(), is_planted=True)}
+        return intervals | {"eager": P(rng.random() / 3), "blind": P(rng.random(), is_planted=True), "mute": P(np.nan)}
 
-    assert [each.passes for each in judge(Cell("", "", simulate), range(400))] == [False, True, False, False, False]
+    assert [each.passes for each in judge(Cell("", "", simulate), range(400))] == [False, True, *[False] * 4]
 
 
 @pytest.mark.parametrize(
@@ -63,5 +63,5 @@ def test_a_quick_part_of_the_calibration(name, repeats):
     slack = 2 * np.sqrt(LEAST_COVERAGE * (1 - LEAST_COVERAGE) / repeats)
     for verdict in judge(CELLS[name], range(repeats)):
         wrong = {"coverage": 1 - verdict.share, "false alarms": verdict.share, "power": 0.85 - verdict.share}
-        assert not wrong[verdict.kind] > 0.08 + slack, verdict
+        assert wrong[verdict.kind] <= 0.08 + slack, verdict
         assert not verdict.width > 2, verdict
