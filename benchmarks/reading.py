@@ -74,7 +74,8 @@ def bench_map(scratch: Path) -> Iterator[Figure]:
     options = ["--components", 10, "--cv", "fold", "--targets", rows, "--format", "json"]
     ours = process(LEXSTORE, "-s", db.folder, "map", "distilbert", *options, repeats=5)
     theirs = process(sys.executable, "-c", MAP_SCRIPT, scratch / "a.npz", repeats=5)
-    figures = [json.loads(ours.output)[0][k] for k in ("explained_variance", "item_rho_centered", "feature_rho_pooled")]
+    [row] = json.loads(ours.output)
+    figures = [row[name] for name in ("explained_variance", "item_rho_centered_pooled", "feature_rho_pooled")]
     assert np.allclose(figures, np.array(theirs.output.split(), float), atol=1e-3)
     yield race(
         "`lexstore map` on the proto-roles, whole process", ours.seconds, "scikit-learn script", theirs.seconds, 2
