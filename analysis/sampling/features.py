@@ -10,6 +10,7 @@ from ...query.columns import find_column
 from ...store.casing import fold
 from ...store.errors import LexstoreError, listing, nearest
 from ...store.reporting import log
+from ...store.token_columns import holds_token_ids
 from .ratings import check_one_kind, ratings_among
 
 Features = str | Sequence[str] | None
@@ -48,7 +49,7 @@ def _free_numbers(table: pa.Table, named: Iterable[str | None]) -> list[str]:
         for field in table.schema
         if _is_number(field.type)
         and fold(field.name) not in taken
-        and not fold(field.name).endswith("_id")
+        and not (fold(field.name).endswith("_id") or holds_token_ids(field))
         and not (fold(field.name) in CATALOG_COLUMNS and not (_floats(table, field.name) % 1 > 0).any())
     ]
 

@@ -96,6 +96,12 @@ def test_columns_of_several_kinds_stop_with_a_proposal(columns, proposal):
     assert feature_names(pa.table(columns), "*", []) == list(columns)
 
 
+def test_token_ids_under_another_name_are_no_feature(db):
+    assert evaluate(db, "bert", targets="SELECT token_id, token_id AS other, size FROM nouns", features="*").names == [
+        "size"
+    ]
+
+
 def test_a_result_shows_its_features(rated):
     result = map_features(rated[0], "s", targets="rated")
     assert result.features == FEATURES
