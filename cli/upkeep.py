@@ -10,6 +10,12 @@ from .. import ingest as api
 from .commands import FILE, Several, command, drop_option
 from .queries import kind_option
 
+REMEDIES = {
+    "space": "For a damaged space, run the ingest or copy that made it again: it rebuilds just the damaged segments.",
+    "map": "Fit a damaged map again, with --replace.",
+    "view": "Save a view that does not run again, with `ingest view --replace`, or remove it.",
+}
+
 
 @command("copy", replaces=True)
 @click.argument("dest", type=FILE)
@@ -37,13 +43,11 @@ def verify(store: Path | None) -> Any:
       lexstore -s laptop.lex verify
     """
     result = api.verify(store)
-    if faults := int((result["status"] != "ok").sum()):
+    if faulty := result["kind"][result["status"] != "ok"].tolist():
+        remedies = [remedy for kind, remedy in REMEDIES.items() if kind in faulty]
 
         def fail() -> None:  # after the table that names them has been printed
-            raise click.ClickException(
-                f"the store has {faults} fault(s). For a damaged space, run the ingest or copy that made it again, "
-                f"and it rebuilds just the damaged segments."
-            )
+            raise click.ClickException(" ".join([f"the store has {len(faulty)} fault(s).", *remedies]))
 
         click.get_current_context().call_on_close(fail)
     return result

@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
@@ -110,6 +110,9 @@ class Catalog:
         is_new = not read_only and not file.exists()
         options = "READ_ONLY" if read_only else "STORAGE_VERSION 'v1.0.0'"
         with sql_errors(f"cannot open the catalog of {folder}: "):
+            if not read_only:  # DuckDB prints a stored lambda as `w -> ...`, and a view is made again from that text
+                with suppress(duckdb.CatalogException):  # a later DuckDB may lack the setting
+                    self.run("SET lambda_syntax = 'ENABLE_SINGLE_ARROW'")
             self.run("SET allowed_configs = ['memory_limit']; SET lock_configuration = true")
             self.run(f"ATTACH {literal(file)} AS store (TYPE duckdb, {options})")
             if not (is_new or is_inspected):

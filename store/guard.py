@@ -18,17 +18,22 @@ OF_THEIR_ARGUMENTS = {"generate_series", "json_each", "json_tree", "range", "rep
 OF_DUCKDB = {
     *(f"duckdb_{what}" for what in ("columns", "constraints", "databases", "functions", "keywords", "memory")),
     *(f"duckdb_{what}" for what in ("schemas", "settings", "tables", "types", "views")),
+    *(f"duckdb_{what}" for what in ("dependencies", "indexes", "optimizers", "sequences", "triggers", "variables")),
+    *("pragma_metadata_info", "pragma_platform", "pragma_user_agent"),
     *("icu_calendar_names", "pg_timezone_names", "pragma_collations", "pragma_database_size", "pragma_version"),
 }
-OF_NAMED_TABLES = {"histogram", "histogram_values", "pragma_storage_info", "pragma_table_info", "query_table"}
+OF_NAMED_TABLES = {
+    *("histogram", "histogram_values", "query_table"),
+    *("pragma_show", "pragma_storage_info", "pragma_table_info"),
+}
 OF_FILES = {
     *(f"read_{what}" for what in ("blob", "csv", "csv_auto", "duckdb", "parquet", "text")),
     *(f"read_{kind}{form}" for kind in ("json", "ndjson") for form in ("", "_auto", "_objects")),
-    *(f"parquet_{what}" for what in ("file_metadata", "kv_metadata", "metadata", "scan", "schema")),
+    *(f"parquet_{what}" for what in ("file_metadata", "full_metadata", "kv_metadata", "metadata", "scan", "schema")),
     *("glob", "read_json_objects_auto", "sniff_csv"),
 }
-IN_VIEWS = OF_THEIR_ARGUMENTS | OF_DUCKDB
-IN_QUERIES = IN_VIEWS | OF_NAMED_TABLES | OF_FILES
+IN_VIEWS = OF_THEIR_ARGUMENTS | OF_DUCKDB | OF_NAMED_TABLES
+IN_QUERIES = IN_VIEWS | OF_FILES
 BINDS_SQL = "json_serialize_plan"  # the one scalar function that looks at what a string of SQL names
 
 NAME = r'(?:(?:"[^"]*")+|[^\s"(),]+)'
@@ -59,6 +64,7 @@ class _Tree:
     functions: list[str]
     table_functions: list[str]
     their_strings: list[str]
+    their_first_arguments: list[list[str]]  # each one's name, and its first argument if that is a name or a string
     databases: list[str]  # this and the next two have an entry for each table that is named
     schemas: list[str]
     tables: list[str]
@@ -77,8 +83,8 @@ def checked_query(catalog: Catalog, text: str) -> Query:
 
 def checked_view_query(catalog: Catalog, text: str) -> str:
     """Judge a query that is to be saved as a view, and return it as a subquery."""
-    sql, tree = _parsed_view(catalog, text)
-    _reached(catalog, tree.tables)
+    sql, tables = _parsed_view(catalog, text)
+    _reached(catalog, tables)
     return sql
 
 
@@ -107,17 +113,22 @@ def _reached(catalog: Catalog, names: list[str]) -> set[str]:
         reached.add(name)
         if name in views:
             try:
-                waiting += _parsed_view(catalog, view_query(catalog, name))[1].tables
+                waiting += _parsed_view(catalog, view_query(catalog, name))[1]
             except LexstoreError as error:
                 raise LexstoreError(f"lexstore does not run the view '{name}': {error}") from error
     return reached
 
 
-def _parsed_view(catalog: Catalog, text: str) -> tuple[str, _Tree]:
+def _parsed_view(catalog: Catalog, text: str) -> tuple[str, list[str]]:
+    """`text` as a subquery, and the tables and views that it names."""
     sql, tree = _parsed(catalog, text, IN_VIEWS)
     if outside := _outside_tables(catalog, tree):
         raise LexstoreError(f"it reads '{outside[0]}', which is not in the store.")
-    return sql, tree
+    named = [(function, table) for function, table in tree.their_first_arguments if function in OF_NAMED_TABLES]
+    for function, table in named:
+        if not table.isidentifier():
+            raise LexstoreError(f"{function}() can read what is not in the store, unless it gets a table's plain name.")
+    return sql, [*tree.tables, *(table for _, table in named)]
 
 
 def _outside_tables(catalog: Catalog, tree: _Tree) -> list[str]:
@@ -166,6 +177,11 @@ def _tree(catalog: Catalog, sql: str) -> _Tree:
                [lower(name) FOR name IN tree ->> '$..function_name'],
                [lower(name) FOR name IN tree ->> '$..function.function_name'],
                tree ->> '$..function.arguments..literal.text',
+               [[lower(json_extract_string(call, '$.function_name')), coalesce(
+                   CASE WHEN json_extract_string(call, '$.arguments[0].name') <> '' THEN '' END,
+                   json_extract_string(call, '$.arguments[0].expression.literal.text'),
+                   array_to_string(json_extract_string(call, '$.arguments[0].expression.column_names[*]'), '.'), ''
+               )] FOR call IN json_extract(tree, '$..function')],
                tree ->> '$..catalog_name', tree ->> '$..schema_name', tree ->> '$..table_name'
         FROM (SELECT json_serialize_sql(?::VARCHAR) AS tree)"""
     return _Tree(*catalog.fetch(query, sql)[0])

@@ -3,17 +3,19 @@
 A new store is made as format 1 and then migrated, so that it cannot differ from an old one.
 """
 
-import re
 from pathlib import Path
 
-from .catalog import FORMAT, OWN_TABLES, Catalog, identifier
+import duckdb
+
+from .catalog import FORMAT, Catalog, identifier
 from .guard import check_relation, view_query
 from .integrity import broken_views
+from .pivots import tokens_of
+from .reporting import log
 
 SCRIPTS = Path(__file__).parent
 
-# Format 2 gives `sentences` and `tokens` the column `document`. SQL that has one of these words may be upset by that.
-UPSET_BY_DOCUMENT = re.compile(r"\b(document|UNION|EXCEPT|INTERSECT)\b", re.IGNORECASE)
+# Format 2 gives `sentences` and `tokens` the column `document`. A view of format 1 goes on seeing them without it.
 WITHOUT_DOCUMENT = """
     WITH sentences AS (SELECT * EXCLUDE (document) FROM main.sentences),
          tokens AS (SELECT * EXCLUDE (document) FROM main.tokens)"""
@@ -27,11 +29,14 @@ def migrate(catalog: Catalog) -> None:
         catalog.run("UPDATE lexstore.meta SET format = ?", number)
         catalog.format = number
     for name, query in views.items():
-        catalog.run(f"CREATE OR REPLACE VIEW {identifier(name)} AS {query}")
+        try:
+            catalog.run(f"CREATE OR REPLACE VIEW {identifier(name)} AS {query}")
+        except duckdb.Error:
+            log.warning("View '%s' stays as it was written, so it now sees the new column `document`.", name)
 
 
 def reworded_views(catalog: Catalog) -> dict[str, str]:
-    """A new query for each view of an old catalog that would break, or change its meaning, in the present format.
+    """For each view of an old catalog that reaches the corpora, a query that means the same in the present format.
 
     Each comes after the views that it reads.
     """
@@ -39,17 +44,28 @@ def reworded_views(catalog: Catalog) -> dict[str, str]:
         return {}
     broken = broken_views(catalog)
     reached = {name: check_relation(catalog, name) for name in catalog.user_names("view") if name not in broken}
-    # What an upset view reads must not change either.
-    fixed = {name for view in reached if _may_be_upset(catalog, view) for name in reached[view]}
-    reading_text = [name for name in reached if name in fixed and reached[name] & {"sentences", "tokens"}]
+    reading_text = [name for name in reached if reached[name] & {"sentences", "tokens"}]
     reading_text.sort(key=lambda name: len(reached[name]))
-    return {name: f"{WITHOUT_DOCUMENT} FROM ({view_query(catalog, name)})" for name in reading_text}
+    return {name: f"{WITHOUT_DOCUMENT} FROM ({_hiding_qualified(view_query(catalog, name))})" for name in reading_text}
 
 
-def _may_be_upset(catalog: Catalog, view: str) -> bool:
-    users_own = check_relation(catalog, view).difference(OWN_TABLES)
-    columns = [column for name in users_own for column in catalog.column(f"DESCRIBE {identifier(name)}")]
-    return "document" in map(str.lower, columns) or bool(UPSET_BY_DOCUMENT.search(view_query(catalog, view)))
+def _hiding_qualified(query: str) -> str:
+    """WITH does not hide a table that is named with its schema, as in `main.tokens`, so that becomes a subquery."""
+    tokens = tokens_of(query)
+    words = [*(token.text.strip('"') for token in tokens), ""]
+    data = bytearray(query.encode())
+    for last in reversed(range(len(tokens))):
+        first = last
+        while first >= 2 and words[first - 1] == "." and words[first - 2] in ("MAIN", "STORE"):
+            first -= 2
+        if first == last or words[last] not in ("SENTENCES", "TOKENS"):
+            continue
+        table = words[last].lower()
+        subquery = f"(SELECT * EXCLUDE (document) FROM main.{table})"
+        by_next_word = {".": table, "AS": subquery}  # one of its columns, and the table with an alias
+        end = tokens[last].start + len(tokens[last].text)
+        data[tokens[first].start : end] = by_next_word.get(words[last + 1], f"{subquery} AS {table}").encode()
+    return data.decode()
 
 
 def corpus_queries(catalog: Catalog) -> dict[str, str]:

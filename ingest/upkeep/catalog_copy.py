@@ -1,5 +1,6 @@
 """Bringing a copy's corpora, tables, views and maps up to date with its source."""
 
+import re
 from dataclasses import dataclass
 
 import duckdb
@@ -15,6 +16,9 @@ from ...store.migrations import corpus_queries, reworded_views
 from ...store.owners import copy_map, map_digests, owners
 from ...store.reporting import log
 from ...store.token_columns import record_token_columns, recorded_token_columns
+
+# Each time that DuckDB reads and prints a VALUES list, it puts another SELECT around it.
+AROUND_VALUES = re.compile(r"(SELECT \* FROM \()+(?=VALUES )|\) AS valueslist")
 
 
 @dataclass(frozen=True)
@@ -112,22 +116,32 @@ class CatalogCopy:
 
     def _take_views(self, names: list[str]) -> None:
         """A view can be made only after those that it reads, so go round until no more can be."""
-        while names:
-            failed = [name for name in names if not self._try_view(name)]
-            if failed == names:
-                log.warning("View %s does not run on the copy's tables, and is not copied.", listing(failed))
-                return
-            names = failed
+        faults = {name: fault for name in names if (fault := self._try_view(name))}
+        if len(faults) < len(names):
+            self._take_views(list(faults))
+            return
+        displaced = {entry.place: entry for entry in self._displaced}
+        for name, fault in faults.items():
+            if lost := displaced.get(Entry("view", name, None).place):
+                raise LexstoreError(
+                    f"view '{name}' cannot be made in {self._commit.folder}, where it would replace the {lost.kind} "
+                    f"of that name: {fault}\nRemove one of the two, or copy to a new folder."
+                )
+            log.warning("View '%s' cannot be made in the copy, and is left out: %s", name, fault)
 
-    def _try_view(self, name: str) -> bool:
-        query = self._reworded.get(name) or view_query(self._source, name)
-        try:
-            checked_view_query(self._commit, query)  # here, it may reach a view of the copy's own
-            self._commit.run(f"CREATE VIEW {identifier(name)} AS {query}")
-        except (duckdb.Error, LexstoreError):
-            return False
-        self._note("view", name)
-        return True
+    def _try_view(self, name: str) -> str | None:
+        """Make a view, or tell why that fails. As in a migration, one that cannot be reworded stays as written."""
+        fault = None
+        for query in filter(None, [self._reworded.get(name), view_query(self._source, name)]):
+            try:
+                checked_view_query(self._commit, query)  # here, it may reach a view of the copy's own
+                self._commit.run(f"CREATE VIEW {identifier(name)} AS {query}")
+            except (duckdb.Error, LexstoreError) as error:
+                fault = str(error).splitlines()[0]
+            else:
+                self._note("view", name)
+                return None
+        return fault
 
 
 def _entries(catalog: Catalog) -> list[Entry]:
@@ -144,5 +158,5 @@ def _entries(catalog: Catalog) -> list[Entry]:
     for name in catalog.user_names("view"):
         query = reworded.get(name) or view_query(catalog, name)
         as_duckdb_spells_it = catalog.value("SELECT try(json_deserialize_sql(json_serialize_sql(?::VARCHAR)))", query)
-        entries.append(Entry("view", name, as_duckdb_spells_it or query))
+        entries.append(Entry("view", name, AROUND_VALUES.sub("", as_duckdb_spells_it or query)))
     return entries + [Entry("map", name, digest) for name, digest in sorted(map_digests(catalog).items())]

@@ -85,6 +85,14 @@ def test_views_of_format_1_keep_their_meaning_beside_the_new_column(old, tmp_pat
         "ambiguous": "SELECT document, form FROM tokens JOIN reading USING (token_id)",
         "natural_join": "SELECT form FROM tokens NATURAL JOIN reading",
         "both_": "FROM (FROM words UNION ALL FROM saved) ORDER BY ALL",
+        "lambda_": "SELECT list_filter(list(form), lambda w, i: w <> 'a') AS word FROM tokens UNION ALL SELECT ['dog']",
+        "comprehension": "SELECT [upper(w) FOR w IN [form] IF w <> 'document'] AS word FROM tokens",
+        "qualified": "SELECT document FROM (SELECT *, 7 AS document FROM main.tokens)",
+        "hidden": "WITH tokens AS (SELECT 1) SELECT main.tokens.form, s.* FROM main.tokens, main.sentences AS s",
+        "unpivoted": "UNPIVOT (FROM sentences) ON COLUMNS(* EXCLUDE (sentence_id, sentence_number))",
+        "by_name": "FROM query_table('tokens')",
+        "counted": "FROM histogram(tokens, position)",
+        "listed": "SELECT form, n FROM tokens JOIN (VALUES (1, 2)) AS t(token_id, n) USING (token_id)",
     }
     with duckdb.connect(folder / "catalog.duckdb") as catalog:
         catalog.execute("""CREATE TABLE reading AS SELECT 2 AS token_id, 'story' AS document;
@@ -99,6 +107,19 @@ def test_views_of_format_1_keep_their_meaning_beside_the_new_column(old, tmp_pat
     ingest_view(db, "new", "SELECT 1")
     for store in (db, connect(tmp_path / "copy.lex")):
         assert {name: store.rows(name) for name in views} == before
+
+
+def test_a_view_that_cannot_be_reworded_stays_and_blocks_nothing(old, tmp_path, caplog):
+    folder = old[0].folder
+    old[0].close()
+    with duckdb.connect(folder / "catalog.duckdb") as catalog:
+        catalog.execute("CREATE VIEW numbered AS SELECT rowid AS n, form FROM tokens")
+    db = connect(folder)
+    before = db.rows("numbered")
+    copy(db, tmp_path / "copy.lex", "static")
+    ingest_view(db, "new", "SELECT 1")
+    assert "'numbered' stays as it was written" in caplog.text
+    assert db.rows("numbered") == connect(tmp_path / "copy.lex").rows("numbered") == before
 
 
 def test_copy_works_between_the_formats(old, tmp_path, caplog):

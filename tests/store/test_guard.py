@@ -71,6 +71,8 @@ def test_settings_are_locked_behind_the_guard(db):
         "SUMMARIZE SELECT size FROM nouns",
         "DESCRIBE nouns",
         "FROM histogram(nouns, size)",
+        "FROM pragma_show('nouns')",
+        "FROM duckdb_indexes()",
         "SELECT ';' FROM range(2), unnest([1]);;",
         "SELECT " + " + ".join(["size"] * 400) + " AS total FROM nouns",
     ],
@@ -98,6 +100,16 @@ def test_sql_reads_outside_files_but_a_view_may_not(db, tmp_path):
     assert db.sql("FROM v").fetchall() == [(2,)]
 
 
+def test_a_view_that_is_named_to_a_function_is_judged_too(store, tmp_path, cli):
+    (tmp_path / "private.csv").write_text("word\ncanary\n")
+    edit(store, "CREATE VIEW below AS FROM 'private.csv'; CREATE VIEW above AS FROM query_table('below')")
+    with pytest.raises(LexstoreError, match="does not run the view 'below'"):
+        connect(store).rows("above")
+    advice = cli("verify", fails=True).output
+    assert "ingest view --replace" in advice
+    assert "damaged space" not in advice
+
+
 def test_sql_does_not_see_python_variables(db):
     # DuckDB looks in the frame that calls it, so that is where the variable must be.
     secret = pa.table({"a": [1]})  # noqa: F841
@@ -114,6 +126,10 @@ def test_sql_does_not_see_python_variables(db):
         "FROM private.csv",
         """SELECT (WITH "private.csv" AS (SELECT 1) FROM "private.csv") AS one, word FROM "private.csv" """,
         "FROM query_table('private' || '.csv')",
+        "FROM query_table('private.csv')",
+        "FROM query_table(['private.csv'])",
+        "FROM histogram(private.csv, word)",
+        "FROM histogram(col_name := word, source := 'private.csv')",
     ],
 )
 def test_a_received_view_reads_nothing_outside_the_store(store, tmp_path, query):

@@ -235,3 +235,26 @@ def test_a_space_is_replaced_by_one_with_fewer_vectors_only_when_told_to(db, tmp
     assert small.vectors("w", ["one", "three"]).tolist() == [[2], [2]]
     copy(db, small.folder, "w", replace=True, drop_vectors=True)
     assert small.vectors("w", ["one", "three"], missing="skip").tolist() == [[3]]
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["SELECT [upper(w) FOR w IN [noun]] AS word FROM nouns", "VALUES (1, 'a')", "FROM (VALUES (1), (2)) AS t(n)"],
+)
+def test_a_view_is_copied_and_then_equals_its_copy(db, tmp_path, caplog, query):
+    ingest_view(db, "v", query)
+    for _ in range(2):
+        copy(db, tmp_path / "small", "static")
+    assert connect(tmp_path / "small").rows("v") == db.rows("v")
+    assert "keeps its own" not in caplog.text
+
+
+def test_a_table_is_not_displaced_by_a_view_that_cannot_be_made(db, tmp_path, monkeypatch):
+    copy(db, tmp_path / "small", "static")
+    sql(db, "SELECT 1 AS mine").into(tmp_path / "small", "v")
+    ingest_view(db, "v", "SELECT 2")
+    monkeypatch.setattr("lexstore.ingest.upkeep.catalog_copy.view_query", lambda *_: "SELECT misprinted")
+    before = files_of(tmp_path / "small")
+    with pytest.raises(LexstoreError, match=r"would replace the table of that name: .*misprinted"):
+        copy(db, tmp_path / "small", "static", replace=True)
+    assert files_of(tmp_path / "small") == before
