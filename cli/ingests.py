@@ -62,16 +62,16 @@ def corpus(store: Path | None, **arguments: Any) -> Any:
 @click.option("--columns", metavar="A,B", help="Name the columns of a file that has no header.")
 @click.option("--header-row", metavar="N|1,2", help="The line of the header, or lines whose names are joined.")
 @click.option("--skip-rows", metavar="2,3", help="Leave out these lines.")
+@click.option("--all-rows", is_flag=True, help="Keep a row that repeats the header or is called a total.")
 @click.option("--row-names", is_flag=True, help="The header has no name for the first column, as in R.")
 @click.option("--separator", help="What separates the cells, where that is ambiguous.")
-@click.option(
-    "--quoting/--no-quoting", default=None, help="Whether quote marks enclose cells, where that is ambiguous."
-)
+@click.option("--quoting", is_flag=True, help="Quote marks enclose cells, where that is ambiguous.")
+@click.option("--no-quoting", is_flag=True, help="Quote marks are text.")
 @click.option("--decimal", type=choice(".", ","), help="The decimal mark, where that is ambiguous.")
 @click.option("--text-columns", metavar="A,B", help="Keep these columns as text.")
 @click.option("--na-values", metavar="A,B", help="More marks of a missing number.")
 @drop_option
-def table(store: Path | None, **arguments: Any) -> Any:
+def table(store: Path | None, quoting: bool, no_quoting: bool, **arguments: Any) -> Any:
     """Load CSV, TSV, xlsx, Parquet or JSON Lines.
 
     Several files make one table, with a column `source`.
@@ -80,6 +80,10 @@ def table(store: Path | None, **arguments: Any) -> Any:
     Example:
       lexstore ingest table stimuli stimuli.xlsx --sentence sentence --target verb
     """
+    if quoting and no_quoting:
+        raise click.UsageError("--quoting and --no-quoting contradict each other. Give one of them.")
+    if quoting or no_quoting:
+        arguments["quoting"] = quoting
     return api.ingest_table(store, **arguments)
 
 

@@ -1,10 +1,7 @@
 """From cells of text to a table: trimmed, without empty rows, and with its columns of numbers."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import reduce
 from itertools import islice
-from math import isclose
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +13,6 @@ from .table_file import TableFile, column_names
 
 BATCH_CELLS = 10_000  # few, or Python's garbage collector spends its time on the rows
 TOTALS = ("total", "totals", "sum")
-KEEP_ALL = 0  # as a line of --skip-rows
 
 
 def table_of_rows(rows: Iterable[Row], header: Row, file: TableFile) -> pa.Table:
@@ -46,32 +42,27 @@ def typed_table(header: Row, cells: list[Column], lines: Indices, file: TableFil
     """`cells` has a column for each of the header's names, and `lines` each row's place in the file."""
     names = column_names(header.cells, file)
     trimmed = map_columns(pc.utf8_trim_whitespace, cells)
-    keeps_all = KEEP_ALL in file.skip_rows
     wanted = ~(_rows_like(trimmed, [""] * len(names)) | np.isin(lines, list(file.skip_rows)))
-    repeats = np.zeros_like(wanted)  # of the header, as in joined files
-    if len(names) > 1 and not keeps_all:
-        repeats = wanted & _rows_like(trimmed, header.cells)
-    wanted &= ~repeats
-
+    if len(names) > 1 and wanted.any() and not file.all_rows:
+        _check_rows(trimmed, wanted, lines, header, file)
     texts = {}
     for name, written, raw, column in zip(names, header.cells, cells, trimmed, strict=True):
         column = raw if file.keeps_spaces(name) else column
         column = column if wanted.all() else column.filter(wanted)
         if written.strip() or pc.any(pc.not_equal(column, "")).as_py():
             texts[name] = column
-    file = replace(file, header_line=header.line)
-    numbers = number_columns(texts, file.text_names(list(texts)), lines[wanted].item, file)
-    if keeps_all:
-        return pa.table(texts | numbers)
-    if repeats.any() and not numbers:
-        raise _may_be_no_data(lines[repeats][0], "is like the header", file)
-    if _ends_in_totals(texts, numbers):
-        raise _may_be_no_data(lines[wanted][-1], "seems to hold totals", file)
-    return _without_silent_rows(texts, numbers)
+    return pa.table(texts | number_columns(texts, file.text_names(list(texts)), lines[wanted].item, file))
 
 
-def _may_be_no_data(line: int, sign: str, file: TableFile) -> Exception:
-    return file.error(line, f"this row {sign}. Leave it out with --skip-rows {line}, or keep all with --skip-rows 0.")
+def _check_rows(columns: list[Column], wanted: Mask, lines: Indices, header: Row, file: TableFile) -> None:
+    """Refuse rows that may be no data: the header again, as in joined files, and a last row called Total."""
+    is_doubtful = wanted & _rows_like(columns, header.cells)
+    last = np.flatnonzero(wanted)[-1]
+    is_doubtful[last] |= any(column[last].as_py().lower() in TOTALS for column in columns)
+    if doubtful := lines[is_doubtful].tolist():
+        skipped = ",".join(map(str, sorted([*file.skip_rows, *doubtful[:100]])))
+        remedy = f"Leave it out with --skip-rows {skipped}, or keep it with --all-rows."
+        raise file.error(doubtful[0], f"this row repeats the header or is called a total. {remedy}")
 
 
 def _rows_like(columns: list[Column], cells: Sequence[str]) -> Mask:
@@ -81,20 +72,3 @@ def _rows_like(columns: list[Column], cells: Sequence[str]) -> Mask:
         if alike.any():
             alike &= mask(pc.equal(column, cell.strip()))
     return alike
-
-
-def _without_silent_rows(texts: dict[str, Column], numbers: dict[str, Column]) -> pa.Table:
-    """A row with no text and only marks of missing numbers, such as a rule of dashes, is an empty row."""
-    table = pa.table(texts | numbers)
-    if len(numbers) == len(texts) or not all(column.null_count for column in numbers.values()):
-        return table
-    filled = (pc.is_valid(numbers[name]) if name in numbers else pc.not_equal(texts[name], "") for name in texts)
-    return table.filter(reduce(pc.or_, filled))
-
-
-def _ends_in_totals(texts: dict[str, Column], numbers: dict[str, Column]) -> bool:
-    """Whether the last row is called a total, and holds the sum of a column above it."""
-    if not any(len(column) > 2 and column[-1].as_py().lower() in TOTALS for column in texts.values()):
-        return False
-    sums = ((pc.sum(column[:-1]).as_py(), column[-1].as_py()) for column in numbers.values())
-    return any(above and last and isclose(above, last, rel_tol=1e-4) for above, last in sums)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby, islice, takewhile
+from itertools import islice, pairwise, takewhile
 from pathlib import Path
 from statistics import mode
 
 from ...store.errors import LexstoreError
+from ...store.reporting import log
 from .files import Files, lines, paths_of, source_names
 from .words import split_words
 
@@ -25,6 +26,10 @@ CONLLU_ROW = re.compile(r"\d+([-.]\d+)?\t([^\t]*\t){5}|1 +(\S+ +){5}[\d_]+( +\S+
 IOB_TAG = re.compile(r"O|[BIMESLU](-\S+)?")
 UNIVERSAL_TAG = re.compile("ADJ|ADP|ADV|AUX|C?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SCONJ|SYM|VERB|X")
 CAPITALS = re.compile("[A-Z]{2}")
+SENTENCE_MARKUP = re.compile(r"</s>|<s( [^>]*)?>")
+HEADER_NAMES = {"id", "sentence", "word", "token", "form", "lemma", "tag", "pos", "upos", "xpos", "ner", "label"}
+
+Cells = tuple[str, ...]  # one column of the first rows
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,10 @@ def corpus_files(
         sample = _first_lines(path, encoding)
         rows = [line for line in sample if line and not line.startswith(("#", DOCUMENT_START))]
         has_tabs = 2 * sum("\t" in row for row in rows) > len(rows)
-        own = _checked(names or _declared_columns(sample) or _evident_columns(path, sample, rows, has_tabs), path)
+        given = _checked(names, path) if names else ()
+        if rows and given != PLAIN:
+            _check_no_header(rows[0], path)
+        own = given or _checked(_declared_columns(sample) or _evident_columns(path, sample, rows, has_tabs), path)
         found.append(CorpusFile(path, source, encoding, own, has_tabs or (own == CONLLU and not names)))
     return found
 
@@ -84,52 +92,94 @@ def _declared_columns(sample: list[str]) -> list[str]:
     return next((found[1].split() for found in map(GLOBAL_COLUMNS.match, comments) if found), [])
 
 
+def _check_no_header(row: str, path: Path) -> None:
+    cells = set(row.lower().split())
+    if len(cells & HEADER_NAMES) > max(1, len(cells) / 2):
+        remedy = "Delete that line, and give the names as in --columns form,xpos. For plain text, give --columns text."
+        raise LexstoreError(f"{path} seems to start with the names of its columns. {remedy}")
+
+
 def _evident_columns(path: Path, sample: list[str], rows: list[str], has_tabs: bool) -> Sequence[str]:
     """The columns that the first lines show beyond doubt. `rows` are those lines less comments and empty ones."""
     if not rows or CONLLU_ROW.match(rows[0]):
         return CONLLU if rows else PLAIN
-    split = [row.split("\t" if has_tabs else None, MOST_COLUMNS) for row in rows]
-    width = mode(map(len, split))
-    even = [cells for cells in split if len(cells) == width]
-    if len(even) < 0.75 * len(split) or width > MOST_COLUMNS:
-        return PLAIN
-    columns = _named_columns(list(zip(*even, strict=True)))
-    forms = columns["FORM"]
-    if 10 * sum(" " in form for form in forms) > len(forms):
-        return PLAIN
-
-    are_filled = (bool(line) for line in sample if not line.startswith("#"))
-    group_sizes = [len(list(group)) for is_filled, group in groupby(are_filled) if is_filled]
-    has_sentences = len(group_sizes) > 1 and max(group_sizes) > 1
-    has_chunks = any("-" in tag for name in ("NER", "CHUNK") for tag in columns.get(name, ()))
-    has_tags = bool(columns.keys() & {"UPOS", "XPOS", "NER"})
-    has_stops = bool(set(forms) & set(".!?。"))
-    if sample[0].startswith(DOCUMENT_START) or (has_sentences and (has_tags or has_chunks or has_stops)):
-        return list(columns)
-    if has_chunks and len(sample) < SAMPLE_LINES:  # a single sentence
-        return list(columns)
-    are_words = all(len(form) <= LONGEST_WORD and len(split_words(form.removesuffix("."))) < 2 for form in forms)
-    if are_words and ((has_tags and len(rows) > 2) or (has_sentences and (has_tabs or width == 1))):
+    if any(map(SENTENCE_MARKUP.fullmatch, rows)):
         raise LexstoreError(
-            f"{path} may have a word on each line. If so, put an empty line after each sentence and give "
-            f"--columns {','.join(columns).lower()}. If each line is a sentence, give --columns text."
+            f"{path} seems to be a vertical file. Replace each </s> by an empty line, delete the other markup, "
+            "and name the columns, as in --columns form,xpos,lemma. If each line is a sentence, give --columns text."
+        )
+    columns = _named_columns(rows, has_tabs)
+    if not columns:
+        return PLAIN
+    names, forms = ",".join(columns).lower(), columns["FORM"]
+    sentences = re.split(r"\n\n+", "\n".join(line for line in sample if not line.startswith("#")).strip())
+    has_sentences = len(sentences) > 1 and any("\n" in sentence for sentence in sentences)
+    if _is_word_first(columns) and (sample[0].startswith(DOCUMENT_START) or (has_sentences and _are_no_prose(columns))):
+        first = " ".join(forms[: sentences[0].count("\n") + 1][:20])
+        log.info("%s has a word on each line, read as --columns %s. It starts: %s", path, names, first)
+        return list(columns)
+
+    has_tags = len(rows) > 1 and columns.keys() & {"UPOS", "XPOS", "NER", "CHUNK"}
+    are_words = all(len(form) <= LONGEST_WORD and len(split_words(form.removesuffix("."))) < 2 for form in forms)
+    if (has_tags and has_sentences) or (
+        are_words and (has_tags or (has_sentences and (has_tabs or len(columns) == 1)))
+    ):
+        raise LexstoreError(
+            f"{path} may have a word on each line. If so, put an empty line after each sentence and name the columns, "
+            f"with form for the word, as in --columns {names}. If each line is a sentence, give --columns text."
         )
     return PLAIN
 
 
-def _named_columns(columns: list[tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
-    """The word comes first, or after its number. The other columns are named for the tags that they hold."""
-    is_numbered = len(columns) > 1 and columns[0][:2] in [("1", "2"), ("1", "1")] and "".join(columns[0]).isdecimal()
-    named = dict(zip(["ID", "FORM"] if is_numbered else ["FORM"], columns, strict=False))
-    is_all_capitals = "".join(named["FORM"]).isupper()  # then words look like tags
-    for number, cells in enumerate(columns[len(named) :], len(named) + 1):
-        kind = _kind_of_tags(cells, is_all_capitals)
-        named[kind if kind and kind not in named else f"COLUMN_{number}"] = cells
+def _is_word_first(columns: dict[str, Cells]) -> bool:
+    """Or after its number."""
+    return next(name for name in columns if name != "ID") == "FORM" and _may_be_words(columns["FORM"])
+
+
+def _are_no_prose(columns: dict[str, Cells]) -> bool:
+    """Whether there are tags that cannot be acronyms, or full stops as words."""
+    has_known_tags = "UPOS" in columns or "CHUNK" in columns or "O" in columns.get("NER", ())
+    return has_known_tags or bool(set(columns["FORM"]) & set(".!?。"))
+
+
+def _named_columns(rows: list[str], has_tabs: bool) -> dict[str, Cells]:
+    """FORM is the first that may hold words, and the others are named for their tags. Empty if the rows are prose."""
+    split = [row.split("\t" if has_tabs else None, MOST_COLUMNS) for row in rows]
+    width = mode(map(len, split))
+    even = [cells for cells in split if len(cells) == width]
+    if len(even) < 0.75 * len(split) or width > MOST_COLUMNS:
+        return {}
+    columns = list(zip(*even, strict=True))
+    forms = next(filter(_may_be_words, columns), columns[0])
+    if 10 * sum(" " in form for form in forms) > len(forms):
+        return {}
+    is_all_capitals = "".join(forms).isupper()  # then words look like tags
+    named = {}
+    for number, cells in enumerate(columns, 1):
+        if cells is forms:
+            name = "FORM"
+        elif number == 1 and _count_words(cells):
+            name = "ID"
+        else:
+            name = _kind_of_tags(cells, is_all_capitals)
+        named[name if name and name not in named else f"COLUMN_{number}"] = cells
     return named
 
 
+def _may_be_words(cells: Cells) -> bool:
+    """Not numbers, not tags, and not a sentence's name on each of its rows."""
+    repeats = sum(above == below for above, below in pairwise(cells))
+    return not "".join(cells).isdecimal() and not _kind_of_tags(cells, False) and 4 * repeats < len(cells)
+
+
+def _count_words(cells: Cells) -> bool:
+    """Whether they start at 1, and then go on by one or start again."""
+    steps = pairwise(("0", *cells))
+    return all(len(this) < 7 and this.isdecimal() and int(this) in (1, int(last) + 1) for last, this in steps)
+
+
 def _kind_of_tags(cells: Sequence[str], is_all_capitals: bool) -> str | None:
-    if all(map(IOB_TAG.fullmatch, cells)):
+    if all(map(IOB_TAG.fullmatch, cells)) and set(cells) != {"I"}:  # alone, that is the pronoun
         return "CHUNK" if {"B-NP", "I-NP"} & set(cells) else "NER"
     if all(map(UNIVERSAL_TAG.fullmatch, cells)):
         return "UPOS"

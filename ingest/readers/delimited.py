@@ -12,22 +12,27 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
+from ...store.errors import LexstoreError
 from .arrays import as_one_cell, pc
 from .cells import table_of_rows, typed_table
 from .layout import HEAD_ROWS, Row, find_header
 from .table_file import MAX_TABLE_BYTES, TableFile
 
-SEPARATORS = "\t;,|"  # in a tie, the earlier wins
+SEPARATORS = "\t;,|"
 NO_SEPARATOR = "\x1f"
 
-# Patterns in which S stands for the separator. Three are of a file's cells, by the kind of quoting that they allow.
-CELLS = r'^(?:(?:%s| *(?:[^" S\n][^S\n]*)?)[S\n])*'
-TIGHT_QUOTES = CELLS % r'"(?:[^"\n]|"")*"'
-QUOTES_ON_ONE_LINE = CELLS % r' *"(?:[^"\n]|"")*" *'
-PAIRED_QUOTES = CELLS % r' *"(?:[^"]|"")*" *'
-QUOTE_WITHIN_A_CELL = r'[^S\n ] *" *[^S\n ]'
-QUOTED_NAMES = r'^"|^(?:.*\n){1,9}"[^"\n]*"S ?"'  # at the top, or below a title
-NAMES_OF_WRITE_TABLE = re.compile(rb'"[^"\n]*"(?: "[^"\n]*")++\n')  # R's: quoted, and between spaces
+# In these patterns <sep> stands for the separator.
+QUOTED_CELL = r'"(?:[^"]|"")*"'
+QUOTED_CELL_OF_ONE_LINE = r'"(?:[^"\n]|"")*"'
+UNQUOTED_CELL = r' *(?:[^" <sep>\n][^<sep>\n]*)?'  # it may have a quote mark, but not at its start
+PAIRED_CELLS = rf"^(?:(?:{QUOTED_CELL}|{UNQUOTED_CELL})[<sep>\n])*"
+REGULAR_FILE = rf'^(?:(?:{QUOTED_CELL_OF_ONE_LINE}|[^"<sep>\n]*)[<sep>\n])*$'
+SPACES_ROUND_QUOTES = r'(?<![^<sep>\n]) *+("(?:[^"]++|"")*+")(?: +(?=[<sep>\n]))?'
+OPENING_QUOTE = r'(?:^|[<sep>\n]) *"'
+QUOTED_NAMES = r'^"|^(?:.*\n){1,9}"[^"\n]*"<sep> ?"'  # at the top, or below a title
+QUOTED_ROW_NAMES = r'^".*\n+"'
+# R's write.table: quoted names between spaces, or one name above a quoted row name and its value.
+WRITE_TABLE = re.compile(rb'"[^"\n]*"(?:(?: "[^"\n]*")++\n|\n"[^"\n]*" [^ ,;|])')
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class _Text:
     def rows(self) -> Iterator[Row]:
         """The rows that are neither empty nor left out by an option."""
         quoting = csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE
-        skips_spaces = not self.file.untrimmed or self.has('S "')
+        skips_spaces = self.separator == " " or not self.file.untrimmed
         lines = map(bytes.decode, io.BytesIO(self.data))
         rows = csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=skips_spaces)
         return (Row(n, cells) for n, cells in enumerate(rows, 1) if self.file.wants(n) and "".join(cells).strip())
@@ -56,28 +61,27 @@ class _Text:
         return all(row.fits(width) for row in dropwhile(lambda row: len(row.cells) != width, self.rows()))
 
     def has(self, pattern: str) -> bool:
-        return pc.match_substring_regex(as_one_cell(self.data), self._spelt_out(pattern))[0].as_py()
+        return pc.match_substring_regex(as_one_cell(self.data), self.spelt_out(pattern))[0].as_py()
 
     def line_after(self, pattern: str) -> int:
-        rest = pc.replace_substring_regex(as_one_cell(self.data), self._spelt_out(pattern), "", max_replacements=1)
+        rest = pc.replace_substring_regex(as_one_cell(self.data), self.spelt_out(pattern), "", max_replacements=1)
         return self.data.count(b"\n", 0, -len(rest[0].as_py())) + 1
 
-    def _spelt_out(self, pattern: str) -> str:
-        return pattern.replace("S", rf"\x{{{ord(self.separator):x}}}")
+    def spelt_out(self, pattern: str) -> str:
+        return pattern.replace("<sep>", rf"\x{ord(self.separator):02x}")
 
 
 def read_delimited(data: bytes, file: TableFile) -> pa.Table:
     """The table in `data`, which is UTF-8 with `\\n` after every line."""
     csv.field_size_limit(MAX_TABLE_BYTES)
     text = _Text(data, file, file.separator or _separator(data, file), file.quoting is not False and b'"' in data)
-    is_tight = not text.quoting or text.has(TIGHT_QUOTES + "$")
-    if not is_tight:
+    if text.quoting:
         text = _with_quotes_settled(text)
-    elif text.separator == "\t" and text.quoting and _quotes_are_text(text):
-        text = replace(text, quoting=False)
-    header = find_header(text.head(), text.file, is_quoted=data.startswith(b'"'))
-    file = replace(text.file, has_semicolons=text.separator == ";")
-    suits_arrow = (is_tight or not text.quoting) and text.separator != " "  # spaces come in runs
+    head = text.head()
+    row_names = file.row_names or _has_row_names(text, head)
+    file = replace(text.file, has_semicolons=text.separator == ";", row_names=row_names)
+    header = find_header(head, file)
+    suits_arrow = file.unit == "line" and text.separator != " "  # spaces come in runs
     if suits_arrow and (columns := _even_columns(text, header)):
         return typed_table(header, columns, np.arange(len(columns[0])) + header.line + 1, file)
     return table_of_rows(text.rows(), header, file)
@@ -101,50 +105,58 @@ def _separator(data: bytes, file: TableFile) -> str:
     """The separator that cuts most of the first rows to one width. A table of one column has none."""
     if len(file.columns) == 1:
         return NO_SEPARATOR
-    if NAMES_OF_WRITE_TABLE.match(data):
+    if WRITE_TABLE.match(data):
         return " "
-    votes: dict[tuple[int, bool], str] = {}  # by how many rows agree, and whether the first does
+    votes: dict[tuple[int, bool], list[str]] = {}  # by how many rows agree, and whether the first does
     for separator, quoting in product(SEPARATORS, (True, False)):
         widths = [len(row.cells) for row in _Text(data, file, separator, quoting).head()] or [1]
         usual = mode(widths)
         # Below a first line that it does not cut, a comma here and there is punctuation.
         cuts_most = usual > 1 and widths.count(usual) >= 0.7 * len(widths[widths.index(usual) :]) > 1
         if widths[0] > 1 or (cuts_most and not file.header_rows):
-            votes.setdefault((widths.count(usual) if usual > 1 else 1, widths[0] == usual), separator)
+            votes.setdefault((widths.count(usual) if usual > 1 else 1, widths[0] == usual), []).append(separator)
     if votes:
-        return votes[max(votes)]
+        best, *rivals = dict.fromkeys(votes[max(votes)])
+        if rivals and not file.columns:
+            raise LexstoreError(f"{file.path}: {best!r} or {rivals[0]!r} may part the columns. Give --separator.")
+        return best
     first, *below = _Text(data, file, " ", quoting=True).head() or [Row(1, [])]
-    like_columns = [row for row in below if row.numbers and row.filled - first.filled in (0, 1)]
+    like_columns = [row for row in below if row.values and row.filled - first.filled in (0, 1)]
     if first.filled > 1 and 2 * len(like_columns) > len(below):
         raise file.error(first.line, "spaces may part the columns. Give --separator space or, for one column, tab.")
     return NO_SEPARATOR
 
 
-def _quotes_are_text(text: _Text) -> bool:
-    """A tool that quotes cells doubles a quote mark within one, so a single one shows that this tool does not."""
-    may_be_text = text.file.quoting is None and not text.has(QUOTED_NAMES) and b'""' not in text.data
-    return may_be_text and text.has(QUOTE_WITHIN_A_CELL)
+def _has_row_names(text: _Text, head: list[Row]) -> bool:
+    """Whether R wrote the file with a first column that has no name. Only between spaces are words sure to be that."""
+    rows = [row for row in head[1:] if len(row.cells) == len(head[0].cells) + 1]
+    names = {row.cells[0] for row in rows if row.cells[0].isdecimal() or text.separator == " "}
+    return text.has(QUOTED_ROW_NAMES) and len(names) == len(head) - 1 and any(row.cells[-1] for row in rows)
 
 
 def _with_quotes_settled(text: _Text) -> _Text:
-    """Quote marks that run over lines or do not pair are text if the rows are then even, and nothing speaks against."""
-    if text.has(QUOTES_ON_ONE_LINE + "$"):
-        return text
+    """The one reading of the quote marks that fits the file: round cells, or as text."""
     file = text.file
     literal = replace(text, quoting=False)
-    is_quoted = file.quoting or (not file.columns and text.has(QUOTED_NAMES))
-    if not text.has(PAIRED_QUOTES + "$"):
-        if not is_quoted and literal.is_even():
-            return literal
-        if is_quoted and b'\\"' in text.data:  # R's write.table puts a backslash before a quote mark
-            return _with_quotes_settled(replace(text, data=text.data.replace(b'\\"', b'""')))
-        remedy = 'Enclose the cell in " and write each " inside it as "". If no cell is quoted, give --no-quoting.'
-        raise file.error(text.line_after(PAIRED_QUOTES), f"the quote marks of a cell do not pair. {remedy}")
-    # The two readings number the rows differently, so no row is skipped in judging them.
-    if is_quoted or not replace(literal, file=replace(file, skip_rows=frozenset())).is_even():
-        return replace(text, file=replace(file, unit="row"))
-    # No real cell has line breaks and tabs in just the table's shape, or starts with a quote mark that stands alone.
-    if text.separator == "\t" or any('"' in row.cells for row in literal.rows()):
+    if text.has(REGULAR_FILE):
+        return text
+    if not text.has(OPENING_QUOTE):
         return literal
-    cause = "a quote mark may open a cell of several lines, or be text. Give --quoting or --no-quoting."
-    raise file.error(text.line_after(QUOTES_ON_ONE_LINE), cause)
+    quoted = replace(text, data=re.sub(text.spelt_out(SPACES_ROUND_QUOTES).encode(), rb"\1", text.data))
+    if quoted.has(REGULAR_FILE):
+        return quoted
+    is_quoted = file.quoting or (not file.columns and text.has(QUOTED_NAMES))
+    if quoted.has(PAIRED_CELLS + "$"):
+        # The two readings number the rows differently, so no row is skipped in judging them.
+        if is_quoted or not replace(literal, file=replace(file, skip_rows=frozenset())).is_even():
+            return replace(quoted, file=replace(file, unit="row"))
+        if not text.has(OPENING_QUOTE + r"[^<sep>\n]"):  # each stands alone, as in a table of tokens
+            return literal
+        cause = "quote marks may enclose cells, or be text. Give --quoting or --no-quoting."
+        raise file.error(text.line_after(rf"(?s)^.*?{OPENING_QUOTE}"), cause)
+    if not is_quoted and literal.is_even():
+        return literal
+    if is_quoted and b'\\"' in text.data:  # R's write.table puts a backslash before a quote mark
+        return _with_quotes_settled(replace(text, data=text.data.replace(b'\\"', b'""')))
+    remedy = 'Enclose the cell in " and write each " inside it as "". If no cell is quoted, give --no-quoting.'
+    raise file.error(quoted.line_after(PAIRED_CELLS), f"the quote marks of a cell do not pair. {remedy}")

@@ -148,14 +148,15 @@ def lines(path: Path | str, advance: Advance | None = None, encoding: str | None
 
 def wrong_encoding(path: Path | str, line: int, encoding: str) -> LexstoreError:
     return LexstoreError(
-        f"{path}, line {line}: not text in {encoding.upper()}. Name the file's encoding with --encoding. "
+        f"{path}, line {line}: not text in {encoding.upper()}. Name the file's encoding with --encoding, which "
+        "holds for every file of the command that has no byte order mark. "
         "Excel on Windows saves in cp1252 for Western languages, cp1250 for Central European ones, cp1251 for Cyrillic."
     )
 
 
 def _known_encoding(name: str) -> str:
     try:
-        "a".encode(name)
+        b"a".decode(name, "replace")  # idna and the like, which are not for files, refuse this
     except (LookupError, ValueError):
         raise LexstoreError(f"--encoding {name!r} is unknown. Use a name such as utf-8, cp1252 or gb18030.") from None
     return name

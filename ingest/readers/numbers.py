@@ -8,16 +8,12 @@ from typing import TypeAlias
 import pyarrow as pa
 
 from .arrays import map_columns, pc
-from .layout import NUMBER_LIKE
-from .table_file import TableFile
+from .table_file import MISSING, TableFile
 
 Column: TypeAlias = pa.ChunkedArray
 LineOf = Callable[[int], int]  # the line of the file on which a row stands, by its index
 
 SAMPLE_ROWS = 1000
-HEADER_ROWS = 10  # how far down a title or a header may reach
-MISSING = ("", ".", "-", "–", "—", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a", "#div/0!", "#value!",
-           "#ref!", "#num!", "#name?", "#null!")  # fmt: skip
 THOUSANDS = {".": ", '’\xa0\u2009\u202f", ",": ". '’\xa0\u2009\u202f"}  # what groups digits, under each decimal mark
 NUMBER = {
     mark: rf"(?i)^[-+−]?((\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|inf(inity)?"
@@ -31,10 +27,10 @@ def number_columns(texts: dict[str, Column], as_text: set[str], line_of: LineOf,
     names = [name for name in texts if name not in as_text]
     plain = map_columns(lambda text: _plain_numbers(text, file), [texts[name] for name in names])
     numbers = {name: column for name, column in zip(names, plain, strict=True) if column is not None}
-    readings = {name: _readings(name, texts, line_of, file) for name in names if name not in numbers}
+    readings = {name: _readings(name, texts[name], line_of, file) for name in names if name not in numbers}
     if any(readings.values()) or file.has_semicolons or file.decimal == ",":  # a point may then group thousands
         fractions = [name for name, column in numbers.items() if column.type == pa.float64()]
-        readings |= {name: _readings(name, texts, line_of, file) for name in fractions}
+        readings |= {name: _readings(name, texts[name], line_of, file) for name in fractions}
 
     shown = {mark for found in readings.values() if len(found) == 1 for mark in found}
     for name, found in readings.items():
@@ -100,12 +96,12 @@ def _cast(cells: Column) -> Column | None:
     return numbers
 
 
-def _readings(name: str, texts: dict[str, Column], line_of: LineOf, file: TableFile) -> dict[str, Column]:
+def _readings(name: str, text: Column, line_of: LineOf, file: TableFile) -> dict[str, Column]:
     """A column's numbers under each decimal mark that fits all its cells. Nothing, if it is text."""
-    sample = _present(texts[name][:SAMPLE_ROWS], file).drop_null()
+    sample = _present(text[:SAMPLE_ROWS], file).drop_null()
     if len(sample) and not pc.any(pc.match_substring_regex(sample, "|".join(NUMBER.values()))).as_py():
         return {}
-    cells = _present(texts[name], file)
+    cells = _present(text, file)
     if cells.null_count == len(cells) or _has_codes(cells):
         return {}
     fits = {mark: pc.match_substring_regex(cells, NUMBER[mark]) for mark in file.decimal or ".,"}
@@ -114,32 +110,22 @@ def _readings(name: str, texts: dict[str, Column], line_of: LineOf, file: TableF
         ungrouped = pc.replace_substring_regex(cells, f"[{THOUSANDS[mark]}]", "")
         readings[mark] = _cast(pc.replace_substring(pc.replace_substring(ungrouped, mark, "."), "−", "-"))
     if not readings:
-        _refuse_stray_text(name, texts, list(fits.values()), line_of, file)
+        _refuse_stray_text(name, text, list(fits.values()), line_of, file)
     return readings
 
 
-def _refuse_stray_text(
-    name: str, texts: dict[str, Column], fits: list[Column], line_of: LineOf, file: TableFile
-) -> None:
-    """A slip among ratings, or more of the header, must not turn them into text, which analyses would pass over."""
+def _refuse_stray_text(name: str, text: Column, fits: list[Column], line_of: LineOf, file: TableFile) -> None:
+    """A slip among ratings, or a row of units, must not turn them into text, which analyses would pass over."""
     are_numbers = reduce(pc.or_, fits)  # NULL where a cell is missing
     share = pc.mean(are_numbers).as_py()
-    row = pc.index(max(fits, key=lambda fit: pc.mean(fit).as_py()), False).as_py()
-    cause = f"{texts[name][row].as_py()[:40]!r} does not fit among the numbers of column {name!r}."
-    remedy = f"name it in --na-values to make it NULL, or keep the column as text with --text-columns {name!r}."
-    strays = pc.indices_nonzero(pc.invert(are_numbers))
-    top_rows = strays[-1].as_py() + 1 if len(strays) else 0
-    if file.header_line and share > 0.3 and 0 < top_rows <= HEADER_ROWS and not _any_number(texts, top_rows):
-        lines = [str(line_of(top)) for top in range(top_rows)]
-        header = f"--header-row {lines[-1]}, --header-row {file.header_line},{lines[0]}"
-        options = f"If the header goes on here, give {header} or --skip-rows {','.join(lines)}."
-        raise file.error(line_of(row), f"{cause} {options} Otherwise {remedy}")
     # Whole numbers mix with words in labels and item codes, so they need a larger majority.
-    have_decimals = share > 0.5 and pc.any(pc.match_substring_regex(texts[name].filter(are_numbers), "[.,]")).as_py()
-    if share >= 0.9 or have_decimals:
-        raise file.error(line_of(row), f"{cause} Correct it, {remedy}")
-
-
-def _any_number(texts: dict[str, Column], rows: int) -> bool:
-    """Whether there is a number in the table's first `rows`."""
-    return any(NUMBER_LIKE.fullmatch(cell or "") for column in texts.values() for cell in column[:rows].to_pylist())
+    have_decimals = share > 0.5 and pc.any(pc.match_substring_regex(text.filter(are_numbers), "[.,]")).as_py()
+    is_text_on_top = share > 0.3 and pc.all(are_numbers[pc.index(are_numbers, True).as_py() :]).as_py()
+    if share >= 0.9 or have_decimals or is_text_on_top:
+        row = pc.index(max(fits, key=lambda fit: pc.mean(fit).as_py()), False).as_py()
+        raise file.error(
+            line_of(row),
+            f"{text[row].as_py()[:40]!r} does not fit among the numbers of column {name!r}. Correct it, name it in "
+            f"--na-values to make it NULL, or keep the column as text with --text-columns {name!r}. "
+            "If this row is no data, name its line in --skip-rows or --header-row.",
+        )

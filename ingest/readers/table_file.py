@@ -19,6 +19,8 @@ ONE_SEPARATOR = re.compile(r"[\t !#-/:-@\[-`{-~]")  # a tab, a space, or ASCII p
 # Commands give these names a meaning, so they have one spelling in the store.
 KEY_NAMES = {"word", "lemma", "token_id", "sentence_id", "label", "task", "item", "split", "fold"}
 WORD_COLUMNS = {"word", "lemma"}
+MISSING = ("", ".", "-", "–", "—", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a", "#div/0!", "#value!",
+           "#ref!", "#num!", "#name?", "#null!")  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,13 @@ class TableFile:
     quoting: bool | None = None
     header_rows: tuple[int, ...] = ()
     skip_rows: frozenset[int] = frozenset()
+    all_rows: bool = False
     row_names: bool = False
     decimal: str | None = None
     text_columns: Sequence[str] = ()
     na_values: Sequence[str] = ()
     untrimmed: Sequence[str] = ()  # columns that keep their outer spaces, because spans count characters in them
     # What reading has found out:
-    header_line: int = 0  # the header's last line, if it has one
     has_semicolons: bool = False  # between its cells, as where the comma is the decimal mark
     unit: str = "line"  # what messages count: rows, where a cell has several lines
 
@@ -48,8 +50,8 @@ class TableFile:
             raise LexstoreError(f"--separator is one punctuation mark, 'tab' or 'space', not {self.separator!r}.")
         if self.decimal not in (None, ".", ","):
             raise LexstoreError(f"--decimal is '.' or ',', not {self.decimal!r}.")
-        if min(self.header_rows, default=1) < 1:
-            raise LexstoreError("--header-row counts from 1. For no header, give --columns.")
+        if min((*self.header_rows, *self.skip_rows), default=1) < 1:
+            raise LexstoreError("--header-row and --skip-rows count from 1. For no header, give --columns.")
         if both := self.skip_rows.intersection(self.header_rows):
             raise LexstoreError(f"--header-row and --skip-rows both name line {min(both)}. Leave it out of one.")
         if not all(name.strip() for name in self.columns):

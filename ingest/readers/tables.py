@@ -49,10 +49,8 @@ def read_frame(frame: Any, file: TableFile) -> pa.Table:
         cause = "; ".join(map(str, error.args))
         raise LexstoreError(f"this {type(frame).__name__} cannot be read as a table: {cause}") from None
     for name in filter(PANDAS_INDEX.fullmatch, table.column_names):
-        index = table[name]
-        table = table.drop_columns(name)
-        if not pa.types.is_integer(index.type):  # words, not the numbers that rows had before a filter
-            table = table.add_column(0, "", index)
+        if pa.types.is_integer(table[name].type):  # the numbers that rows had before a filter
+            table = table.drop_columns(name)
     return _tidied(table.replace_schema_metadata(), file)
 
 
@@ -129,6 +127,11 @@ def _tidied(table: pa.Table, file: TableFile) -> pa.Table:
         raise LexstoreError(f"{file.path} names its own columns. Leave out {given[0]}.")
     if not table.num_columns:
         raise file.empty()
+    for field in filter(_is_of_pandas, table.schema):
+        remedy = "Make them text first, with .astype(str)."
+        raise LexstoreError(f"column {field.name!r} of {file.path} holds periods or intervals of pandas. {remedy}")
+    for place, name in enumerate(filter(PANDAS_INDEX.fullmatch, table.column_names)):
+        table = table.drop_columns(name).add_column(place, "", table[name])
     names = column_names(table.column_names, file)
     as_text = file.text_names(names)
     columns = []
@@ -143,3 +146,9 @@ def _tidied(table: pa.Table, file: TableFile) -> pa.Table:
             column = column.cast(pa.string())
         columns.append(column)
     return pa.table(columns, names)
+
+
+def _is_of_pandas(field: pa.Field) -> bool:
+    """Whether only pandas can read the values. Where it is not imported, the type's name is in the metadata."""
+    extension = (field.metadata or {}).get(b"ARROW:extension:name", b"")
+    return extension.startswith(b"pandas.") or "extension<pandas." in str(field.type)

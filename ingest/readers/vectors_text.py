@@ -100,17 +100,14 @@ class _Layout:
     def repair_keys(self, lines: list[str], first_line: int) -> tuple[str, ...]:
         """Spell out the bytes of keys that were cut inside a character, in place, and return those keys.
 
-        A last letter in cp1252 looks the same, so other text must show that this is UTF-8, or the user say so.
+        A last letter in cp1252 looks the same, so the rest of the key must be UTF-8 beyond ASCII, or the user say so.
         """
         damaged = [index for index, line in enumerate(lines) if _has_undecoded(line)]
-        if self.encoding:
-            is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
-        else:
-            is_utf8 = any(map(BEYOND_ASCII.search, lines))
+        is_told = self.encoding and codecs.lookup(self.encoding).name == "utf-8"
         repaired = []
         for index in damaged:
             cut = CUT_KEY.match(lines[index])
-            if not (is_utf8 and cut) or _has_undecoded(lines[index][cut.end() :]):
+            if not cut or not (is_told or BEYOND_ASCII.search(cut[0])) or _has_undecoded(lines[index][cut.end() :]):
                 raise wrong_encoding(self.path, first_line + index, self.encoding or "utf-8")
             key = decode_key(cut[0].encode(errors="surrogateescape"))
             lines[index] = key + lines[index][cut.end() :]

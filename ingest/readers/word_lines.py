@@ -17,7 +17,8 @@ BATCH_CHARS = 1 << 24  # DuckDB stores a large batch faster than several small o
 MAX_RECORD_CHARS = 200 * MAX_SENTENCE_WORDS
 
 TO_LAST_EMPTY_LINE = re.compile(r".*\n[ \t]*\n", re.DOTALL)
-NAMED_COMMENT = r"^#\s*(\w[\w. ]*=|new(doc|par)\b)"
+# A comment even if it fits the columns. Without the space, `#a=b` and `#newdoc` are words.
+NAMED_COMMENT = r"^#( +\w[\w. ]*=| +new(doc|par)\b|(sent_id|text|newdoc id) *=)"
 
 
 @dataclass(frozen=True)

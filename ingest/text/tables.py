@@ -39,6 +39,7 @@ def ingest_table(
     quoting: bool | None = None,
     header_row: Sequence[int] | int | str | None = None,
     skip_rows: Sequence[int] | int | str | None = None,
+    all_rows: bool = False,
     row_names: bool = False,
     decimal: str | None = None,
     text_columns: Sequence[str] | str | None = None,
@@ -56,7 +57,8 @@ def ingest_table(
 
     - `encoding` is that of text which is not UTF-8. `sheet` is a name, or a number from 1.
     - `columns` names the columns of a file with no header. `header_row` is the header's line, or its lines.
-    - `skip_rows` are lines to leave out. `row_names` says that the header has no name for the first column.
+    - `skip_rows` are lines to leave out. `all_rows` keeps a row that repeats the header or is called a total.
+    - `row_names` says that the header has no name for the first column.
     - `separator` is one character, `tab` or `space`. `quoting` says whether quote marks enclose cells.
     - `decimal` is `.` or `,`. `text_columns` stay text. `na_values` also mark a missing number.
 
@@ -76,6 +78,7 @@ def ingest_table(
         quoting=quoting,
         header_rows=line_numbers(header_row, "--header-row"),
         skip_rows=frozenset(line_numbers(skip_rows, "--skip-rows")),
+        all_rows=all_rows,
         row_names=row_names,
         decimal=decimal,
         text_columns=[*as_list(text_columns), *(column for each in pointers for column in each.text_columns)],
@@ -107,6 +110,11 @@ def _read(file: Files | Any, options: TableFile) -> dict[str, pa.Table]:
     """Each file's table, by the file's name."""
     files: list[Any] = list(file) if isinstance(file, list | tuple | Iterator) else [file]
     if not files or not all(isinstance(each, str | os.PathLike) for each in files):
+        if isinstance(file, list | tuple | Iterator):
+            raise LexstoreError(
+                "a list must hold the paths of files. Make one data frame of records or frames first, "
+                "with pandas.DataFrame(records) or pandas.concat(frames)."
+            )
         return {FRAME: read_frame(file, options)}
     paths = paths_of(files)
     sources = source_names(paths)

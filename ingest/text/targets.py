@@ -28,7 +28,8 @@ class TargetError(Exception):
 def find(sentence: Sentence, target: str | None) -> Span:
     """The one place of a word or phrase: as whole words, in exact case or failing that in any."""
     found = _occurrences(sentence, target or "", _plain) or _occurrences(sentence, target or "", _folded)
-    if not found and (breaks := unmarked_breaks(sentence.text)):
+    may_be_within_words = not found or unmarked_breaks(target or "")
+    if may_be_within_words and (breaks := unmarked_breaks(sentence.text)):
         found = _occurrences_within_words(cut_at(sentence, breaks), target or "")
     if not found:
         detail = f"{target or ''!r} is not among the words {_shown(sentence)}"
@@ -75,9 +76,14 @@ def word_at_position(sentence: Sentence, position: object, word: str | None) -> 
     """As `at_position`, checked against the row's `word`. That may have its punctuation, as readers saw it."""
     start, end = at_position(sentence, position)
     form = sentence.text[start:end]
-    if word and word.strip() and _folded(form) not in map(_folded, [word, *split_words(word)]):
+    word = (word or "").strip()
+    parts = split_words(word) if len(word.split()) == 1 else []  # no part of a phrase stands for it
+    if word and _folded(form) not in map(_folded, [word, *parts]):
         detail = f"position {position} is {form!r} and the row's word is {word!r}, in {_shown(sentence)}"
-        remedy = f"{COUNTING} If the column `word` holds something else, such as lemmas, add --target none."
+        others = (
+            "If the column `word` holds phrases, add --target word; if something else, such as lemmas, --target none."
+        )
+        remedy = f"{COUNTING} {others}"
         raise TargetError("the position is not the word's", detail, remedy)
     return start, end
 

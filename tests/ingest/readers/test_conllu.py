@@ -139,7 +139,16 @@ def test_a_word_on_each_line_gives_sentences(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "columns"), [("Elks\nran\n\nOwls\nflew\n", "form"), ("Elks NNS\nran VBD\noff RP\n", "form,xpos")]
+    ("text", "columns"),
+    [
+        ("0\tElks\tO\n1\tran\tO\n\n0\tGo\tO\n", "column_1,form,ner"),
+        ("s1\tElks\tNNS\ns1\tran\tVBD\n\ns2\tGo\tVB\ns2\t.\t.\n", "column_1,form,xpos"),
+        ("1\t1\tElks\tO\n1\t2\tran\tO\n\n2\t1\tGo\tO\n2\t2\ton\tO\n", "column_1,column_2,form,ner"),
+        ("NNS\tElks\nVBD\tran\n.\t.\n\nVB\tGo\n", "xpos,form"),
+        ("Elks said OK\nran saw NASA\n\nHe likes TV\nShe left UK\n", "form,column_2,xpos"),
+        ("Elks\nran\n\nOwls\nflew\n", "form"),
+        ("Elks NNS\nran VBD\noff RP\n", "form,xpos"),
+    ],
 )
 def test_lines_that_may_be_words_or_sentences_are_refused_with_the_option(tmp_path, text, columns):
     with pytest.raises(LexstoreError, match=f"a word on each line.*--columns {columns}\\. .*--columns text"):
@@ -152,6 +161,9 @@ def test_lines_that_may_be_words_or_sentences_are_refused_with_the_option(tmp_pa
     "text",
     [
         "# A heading\n1 in 10 dogs bark.\n",
+        "I like U-Boats\n",
+        "I saw elks.\nI saw owls.\nI saw yaks.\n",
+        "The dog ran\nThe cat sat\n\nThe owl flew\n",
         "1\tHi.\n2\tGo.\n",
         "",
         "elk\nowl\n.\nyak\n\n",
@@ -165,6 +177,26 @@ def test_lines_that_may_be_words_or_sentences_are_refused_with_the_option(tmp_pa
 def test_plain_text_is_not_taken_for_columns(tmp_path, text):
     (tmp_path / "file.conllu").write_text(text, "utf-8")
     assert corpus_files(tmp_path / "file.conllu")[0].is_plain
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "message"),
+    [
+        ("word\ttag\nElks\tO\n.\tO\n\nGo\tO\n", None, "names of its columns"),
+        ("word\ttag\nElks\tO\n", "form,tag", "names of its columns"),
+        ("<s>\nThe\tDT\tthe\nelk\tNN\telk\n</s>\n", None, "vertical file.*--columns"),
+    ],
+)
+def test_a_header_and_markup_do_not_become_words(tmp_path, text, columns, message):
+    with pytest.raises(LexstoreError, match=message):
+        read(tmp_path, text, columns)
+
+
+def test_words_like_comments_are_kept_and_the_inferred_columns_are_shown(tmp_path, caplog):
+    caplog.set_level("INFO", "lexstore")
+    sentences = read(tmp_path, "Elks\tO\nran\tO\n\n# newdoc\n#a=b\tO\n#newdoc\tO\nGo\tO\n")
+    assert [sentence.forms for sentence in sentences] == [["Elks", "ran"], ["#a=b", "#newdoc", "Go"]]
+    assert "--columns form,ner. It starts: Elks ran\n" in caplog.text
 
 
 def test_a_tagged_file_with_a_faulty_line_is_not_taken_for_plain_text(tmp_path):

@@ -64,8 +64,7 @@ SAVED = {
     "code fence": f"```csv\n{CSV}```\n",
     "empty rows and columns": CSV.replace("\n", ",,\n,,,,\n"),
     "some trailing commas": CSV.replace("1.5\n", "1.5,\n"),
-    "rule": "word,n,rating\n,-,-\n" + BODY,
-    "joined files": CSV.replace("dog", "word,n,rating\ndog"),
+    "a comment with the separator": "# made by X, today\n" + CSV,
     "xlsx": workbook(a=GRID),
     "xlsx below a title": workbook(empty=[], a=[[], [None, "Ratings"], [], *([None, *row] for row in GRID)]),
     "parquet": parquet(CLEAN),
@@ -103,7 +102,7 @@ def test_digits_that_a_number_would_change_stay_text(read):
 def test_quote_marks_in_an_unquoted_tsv_are_text(read):
     sentences = ['"Stop," she said.', '"No."', '"Why', 'a 5" nail']
     assert read("n\ts\n" + "".join(f"1\t{sentence}\n" for sentence in sentences))["s"] == sentences
-    assert read('n\ts\n1\t"No."\n2\tA 5" nail.\n')["s"] == ['"No."', 'A 5" nail.']
+    assert read('n\ts\n1\tNo.\n2\tA 5" nail.\n')["s"] == ["No.", 'A 5" nail.']
     assert read('n\ts\n1\t"No, sir."\n2\tGo.\n')["s"] == ["No, sir.", "Go."]  # as Excel saves it
 
 
@@ -141,8 +140,62 @@ def test_unnamed_and_repeated_columns_get_names_of_their_own(read):
     assert read(",word\n0,a\n1,b\n2,c\n") == {"column_1": [0, 1, 2], "word": ["a", "b", "c"]}
 
 
-def test_numbered_columns_are_a_header(read):
-    assert list(read("cue,0,1,2\ndog,0.5,0.1,0.2\n")) == ["cue", "0", "1", "2"]
+@pytest.mark.parametrize("above", ["", "# c\n", "Counts\n", "Counts,,,\n,,,\n"])
+@pytest.mark.parametrize("names", ["cue,0,1,2", "word,1990,2000,2010", "#,word,n,x"])
+def test_numbered_columns_are_a_header(read, above, names):
+    text = f"{above}{names}\ndog,5,1,2\ncat,3,4,1\n"
+    book = workbook(a=[line.split(",") for line in text.splitlines()])
+    assert list(read(text)) == names.split(",")
+    assert above == "Counts\n" or read(book) == read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "dog,2,4,5\ncat,2,2,1",
+        "dog,2,4,6\ncat,2,2,1",
+        "1,12,540,dog\n2,12,610,cat",
+        "word,3.5,2.1\ncat,2.2,1.0",
+        "dog,NA\ncat,2.2",
+    ],
+)
+def test_a_first_row_with_values_is_not_taken_for_names(read, text):
+    with pytest.raises(LexstoreError, match=r"line 1: .* looks like a value.*--columns"):
+        read(text)
+
+
+@pytest.mark.parametrize("question", ["Why?", "5"])
+def test_the_rows_that_qualtrics_adds_are_no_respondents(read, question):
+    text = f'id,Q1\nResponse ID,{question}\n"{{""ImportId"":""_id""}}","{{""ImportId"":""QID1""}}"\nR_1,Yes\n'
+    for options in {}, {"header_rows": (1,)}:
+        with pytest.raises(LexstoreError, match=r"Qualtrics .* --skip-rows 2,3"):
+            read(text, **options)
+    assert read(text, skip_rows=frozenset({2, 3})) == {"id": ["R_1"], "Q1": ["Yes"]}
+
+
+def test_an_untrimmed_column_keeps_its_spaces_however_the_file_is_parsed(read):
+    text = 's,p\n"He said, ""no"".",3:7\n    The dog ran.,8:11\n \n "Oh, ""a""" , 0:2\n'
+    assert read(text, untrimmed=["s"])["s"] == ['He said, "no".', "    The dog ran.", 'Oh, "a"']
+
+
+def test_a_row_of_missing_values_is_a_row(read):
+    assert read("word,x\n,NA\nowl,2\n") == {"word": ["", "owl"], "x": [None, 2]}
+
+
+def test_a_quoted_cell_of_several_lines_in_one_column_is_not_split(read):
+    text = 'sentence\n"Hi.\nBye."\nOk.'
+    with pytest.raises(LexstoreError, match="--quoting or --no-quoting"):
+        read(text, separator="\t")
+    assert read(text, separator="\t", quoting=True) == {"sentence": ["Hi.\nBye.", "Ok."]}
+
+
+def test_write_table_may_have_one_column_or_words_as_row_names(read):
+    assert read('"x"\n"1" "dog"\n"2" "cat"') == {"column_1": [1, 2], "x": ["dog", "cat"]}
+    assert read('"a" "b"\n"dog" 1.5 2') == {"column_1": ["dog"], "a": [1.5], "b": [2]}
+
+
+def test_an_unnamed_index_in_parquet_is_the_first_column(read):
+    assert list(read(parquet({"x": [1], "__index_level_0__": ["owl"]})).items()) == [("column_1", ["owl"]), ("x", [1])]
 
 
 @pytest.mark.parametrize(
@@ -158,9 +211,17 @@ def test_numbered_columns_are_a_header(read):
         ("word;x\nb;1.234\n", r"line 2: 1\.234.*--decimal", {"decimal": ","}, [1234]),
         ("word,x\na,1.5\n\nb,2\nc,?\n", r"line 5: '\?' does not fit", {"na_values": ["?"]}, [1.5, 2, None]),
         ("word,x\na,1.5\nb,2\nc,2b\n", "--text-columns 'x'", {"text_columns": ["X"]}, ["1.5", "2", "2b"]),
-        ("Items\nword,x\na,b\nc,d\n", "line 1: .* title or the header", {"header_rows": (2,)}, ["b", "d"]),
+        ("Items\nword,x\na,b\nc,d\n", "line 2: .*--header-row", {"header_rows": (2,)}, ["b", "d"]),
+        ("# my words\nx\ndog\ncat", "--header-row 2", {"header_rows": (2,)}, ["dog", "cat"]),
+        ("# made by X, today\nword,x\ndog,a", "--header-row 2", {"header_rows": (2,)}, ["a"]),
+        ("a;b,x\nc;d,e\n", "';' or ',' .*--separator", {"separator": ","}, ["e"]),
+        ('"x"\n4,65\n7,1\n', "line 2: .*--separator", {"separator": ";"}, [4.65, 7.1]),
+        ("# of legs,x\n4,a\n", "--header-row 1", {"header_rows": (1,)}, ["a"]),
+        (",x,,y,\nword,1,2,1,2\nowl,5,3,2,2\n", "--header-row 1,2", None, None),
+        ('n\tx\n1\t"a\nb\tc"', "line 2: .*--quoting or", {"quoting": True}, ["a\nb\tc"]),
+        ('n\tx\n1\t"No."\n2\t5" nail', "line 2: .*--no-quoting", {"quoting": False}, ['"No."', '5" nail']),
         ("Items\n\nx\na\nb\n", "--header-row 3", {"header_rows": (3,)}, ["a", "b"]),
-        ("x\nOh, a.\nOh, b.\n", "--header-row 1", {"header_rows": (1,)}, ["Oh, a.", "Oh, b."]),
+        ("x\nOh, a.\nOh, b.\n", "--header-row", {"header_rows": (1,)}, ["Oh, a.", "Oh, b."]),
         ('a,x\n1,"Oh\nno, no"\n', "line 2: .*--quoting or --no-quoting", {"quoting": True}, ["Oh\nno, no"]),
         ('a,x\n1,"Oh\n2,no"\n', "line 2: .*--quoting or --no-quoting", {"quoting": False}, ['"Oh', 'no"']),
         ("word x\nowl 1.5\nelk 2\n", "line 1: .*--separator space", {"separator": " "}, [1.5, 2]),
@@ -168,13 +229,13 @@ def test_numbered_columns_are_a_header(read):
         ("word,x\nowl,1,5\nelk,2,5\n", "line 2: .* 3 cells", None, None),
         ("Batch 2, raw\n\nword,x\na,b\nc,d\n", "--header-row 3", {"header_rows": (3,)}, ["b", "d"]),
         ("Study 1,\nword,x\na,1\nb,2\n", "--header-row 2", {"header_rows": (2,)}, [1, 2]),
-        ("Made,by me\nword,x\na,1\nb,2\n", "line 2: .*--header-row 2", {"header_rows": (2,)}, [1, 2]),
+        ("Made,by me\nword,x\na,1\nb,2\n", "line 2: .*--header-row", {"header_rows": (2,)}, [1, 2]),
         ("Exported,2024\nBy,me\n\nword,x\na,1\n", "--header-row", {"header_rows": (4,)}, [1]),
-        ("id,x\nID,How big?\n{a},{b}\nr,1\ns,2\n", "--skip-rows 2,3", {"skip_rows": frozenset({2, 3})}, [1, 2]),
-        ("word,x\na,1\nb,2\nTotal,3\n", "line 4: .* totals.*--skip-rows 4", {"skip_rows": frozenset({4})}, [1, 2]),
-        ("word,x\na,1\nb,2\nTotal,3\n", "--skip-rows 0", {"skip_rows": frozenset({0})}, [1, 2, 3]),
-        ("cue,x\na,b\ncue,x\n", "line 3: .* like the header", {"skip_rows": frozenset({3})}, ["b"]),
-        ("cue,x\na,b\ncue,x\n", "--skip-rows 0", {"skip_rows": frozenset({0})}, ["b", "x"]),
+        ("id,x\nID,How big?\n{a},{b}\nr,1\ns,2\n", "line 2: .*--skip-rows", {"skip_rows": frozenset({2, 3})}, [1, 2]),
+        ("word,x\na,1\nb,2\nTotal,3\n", "line 4: .* total.*--skip-rows 4", {"skip_rows": frozenset({4})}, [1, 2]),
+        ("word,x\na,1\nb,2\nTotal,3\n", "--all-rows", {"all_rows": True}, [1, 2, 3]),
+        ("cue,x\na,b\ncue,x\n", "line 3: .* repeats the header", {"skip_rows": frozenset({3})}, ["b"]),
+        ("cue,x\na,b\ncue,x\n", "--all-rows", {"all_rows": True}, ["b", "x"]),
         ("y,z;x\na,b;c\nd,e;f,g\nh,i,j;k;l\n", "line 4: .* 3 cells.*--separator", None, None),
     ],
 )
@@ -225,7 +286,10 @@ def test_columns_may_be_parted_by_spaces(read):
     ("content", "options", "message"),
     [
         ("\n \n", {}, "is empty"),
-        (CSV + "\nword,n,rating\nowl,1,x\n", {}, "line 7: 'x' does not fit"),
+        (CSV + "\nowl,1,x\n", {}, "line 6: 'x' does not fit"),
+        (CSV * 3, {}, "line 5: .* repeats the header.*--skip-rows 5,9,"),
+        (b"caf\xe9", {"encoding": "idna"}, "--encoding 'idna' is unknown"),
+        (b"caf\xe9", {}, "--encoding, which holds for every file"),
         (CSV + "cut,1", {}, "line 5: the table has 3 columns and this line has 2"),
         ('word,s\na,"x, y"\nb,"open, and\nc,z\n', {}, "line 3: the quote marks of a cell do not pair"),
         ("a," * 120_001, {}, "limit of 120,000 columns"),

@@ -225,11 +225,13 @@ def test_keys_may_be_ids_or_in_another_encoding(read):
 
 
 def test_a_cut_key_is_repaired_in_text_as_in_a_binary_file(read, tmp_path):
-    records = [("γάτα".encode(), [1, 2]), ("σκύλος".encode()[:-1], [3, 4]), ("犬".encode()[:-1], [5, 6])]
+    records = [("γάτα".encode(), [1, 2]), ("σκύλος".encode()[:-1], [3, 4]), ("子犬".encode()[:-1], [5, 6])]
     (tmp_path / "binary").write_bytes(binary(records))
     (tmp_path / "text").write_bytes(b"".join(b"%s %d %d\n" % (key, *vector) for key, vector in records))
     [expected], [found] = (vector_blocks(tmp_path / name) for name in ("binary", "text"))
-    assert (found.words, found.repaired) == (expected.words, (r"σκύλο\xcf", r"\xe7\x8a"))
+    assert (found.words, found.repaired) == (expected.words, (r"σκύλο\xcf", r"子\xe7\x8a"))
+    with pytest.raises(LexstoreError, match=r"line 2: .*--encoding"):
+        read("γάτα 1 2\n".encode() + b"caf\xe9 1 2\n")
     assert read(b"caf\xc3 1 2\n", "utf8")[0] == [r"caf\xc3"]
 
 

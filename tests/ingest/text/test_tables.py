@@ -227,3 +227,33 @@ def test_a_data_frame_is_a_table(store):
     assert ask(store, "SELECT item, x FROM numbered") == [(5, 1.5)]
     with pytest.raises(LexstoreError, match="DataFrame cannot be read as a table"):
         ingest_table(store, "mixed", pd.DataFrame({"x": [1, "a"]}))
+
+
+@pytest.mark.parametrize("values", [pd.cut([1, 5], 2), pd.period_range("2020-01", periods=2, freq="M")])
+def test_values_that_only_pandas_can_read_are_refused(store, values):
+    with pytest.raises(LexstoreError, match=r"column 'x' .* \.astype\(str\)"):
+        ingest_table(store, "t", pd.DataFrame({"x": values}))
+
+
+@pytest.mark.parametrize("rows", [[{"x": 1}], [pd.DataFrame({"x": [1]})], []])
+def test_a_list_of_anything_but_paths_is_refused(store, rows):
+    with pytest.raises(LexstoreError, match="a list must hold the paths of files"):
+        ingest_table(store, "t", rows)
+
+
+def test_a_target_that_also_stands_within_a_run_of_letters_occurs_twice(ingest):
+    with pytest.raises(LexstoreError, match="more than once"):
+        ingest(("苹果，我喜欢吃苹果。", "苹果"), sentence="sentence", target="target")
+
+
+def test_a_position_does_not_pass_for_a_part_of_the_rows_phrase(ingest):
+    with pytest.raises(LexstoreError, match="--target word"):
+        ingest(("I like ice cream.", "ice cream"), header=("s", "word"), sentence="s", position=4)
+
+
+def test_quoting_is_switched_on_or_off_but_not_both(store, tmp_path, cli):
+    (tmp_path / "t.tsv").write_text('n\ts\n1\t"No."\n')
+    command = ["ingest", "table", "t", tmp_path / "t.tsv", "--store", store]
+    assert "contradict" in cli(*command, "--quoting", "--no-quoting", fails=True).output
+    cli(*command, "--no-quoting")
+    assert ask(store, "SELECT s FROM t") == [('"No."',)]
