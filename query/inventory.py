@@ -9,15 +9,16 @@ import pyarrow as pa
 
 from ..store.catalog import KINDS, OWN_TABLES, Catalog, Kind, identifier, name_key, sql_errors
 from ..store.errors import LexstoreError, check_choice, listing, nearest
-from ..store.guard import check_relation
+from ..store.guard import check_relation, checked_query
 from ..store.history import all_entries, entries_of
 from ..store.leftovers import leftover_bytes
 from ..store.maps import map_record
 from ..store.owners import Owner, owners
 from ..store.reporting import size_text
 from ..store.snapshot import Snapshot
-from ..store.token_columns import holds_token_ids, stored_columns
+from ..store.token_columns import holds_token_ids
 from .connection import Connection, one_snapshot
+from .lineage import with_origins
 from .results import Result
 from .selections import layers_text
 
@@ -134,12 +135,12 @@ def _corpus(snapshot: Snapshot, name: str) -> Properties:
 
 
 def _relation(snapshot: Snapshot, name: str) -> Properties:
-    check_relation(snapshot, name)
+    query = checked_query(snapshot, f"FROM {identifier(name)} LIMIT 0")
     yield "rows", snapshot.interruptibly(lambda: snapshot.value(f"SELECT count(*) FROM {identifier(name)}"))
     for column, data_type, *_ in snapshot.fetch(f"DESCRIBE {identifier(name)}"):
         yield f"column {column}", data_type
-    if snapshot.find(name, "table"):
-        yield "token ids in", [each.name for each in stored_columns(snapshot, name) if holds_token_ids(each)] or None
+    columns = with_origins(snapshot, query, snapshot.table(query.sql)).schema
+    yield "token ids in", [each.name for each in columns if holds_token_ids(each)] or None
 
 
 def _view(snapshot: Snapshot, name: str) -> Properties:

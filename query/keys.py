@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..store.catalog import identifier
 from ..store.errors import LexstoreError, listing
 from ..store.snapshot import Snapshot
-from ..store.token_columns import holds_integers, holds_token_ids, is_list, member_type
+from ..store.token_columns import holds_integers, holds_token_ids, is_list, member_type, note_if_assumed
 from .columns import column_named, find_column
 
 Key = str | Sequence[str] | None
@@ -21,7 +21,10 @@ TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 def key_columns(table: pa.Table, key: Key) -> list[str]:
     """The columns that `key` names, else `token_id`, else `word`."""
     if key:
-        return [column_named(table, name) for name in ([key] if isinstance(key, str) else key)]
+        names = [column_named(table, name) for name in ([key] if isinstance(key, str) else key)]
+        for name in names:
+            note_if_assumed(table.schema.field(name))
+        return names
     if default := find_column(table, "token_id") or find_column(table, "word"):
         return [default]
     raise LexstoreError(

@@ -1,7 +1,7 @@
 """Which columns of a query's result came from token ids, whatever the query calls them.
 
 DuckDB is asked for the result's types as they would be if ids had a type of their own. Renaming, joining, grouping,
-listing and pivoting keep that type, and arithmetic does not.
+listing and pivoting keep that type, and arithmetic and casts do not.
 """
 
 from contextlib import ExitStack
@@ -12,24 +12,40 @@ import pyarrow as pa
 from ..store.catalog import Catalog, identifier
 from ..store.guard import Query
 from ..store.token_columns import ALWAYS, holds_integers, holds_token_ids, is_list, mark_of, marked, stored_columns
+from .sql_functions import VECTOR_MACRO
 
 TOKEN_ID = "DECIMAL(25,0)"
 OTHER_ID = "DECIMAL(31,0)"  # a sentence's, or one of the user's own
-# A remainder alone would keep the type of what was divided.
-WIDER_REMAINDER = 'CREATE TEMP MACRO "%"(a, b) AS system.main."%"(a, b) + 0'
+
+# What takes the place of a function meanwhile. Most would refuse the new types, and only the type that they give counts.
+STAND_INS = {
+    "%": '(a, b) AS system.main."%"(a, b) + 0',  # a remainder alone would keep the type of what was divided
+    "vector": "(space, key) AS NULL::FLOAT[]",
+    **dict.fromkeys(("&", "|", "<<", ">>", "xor"), "(a, b) AS NULL::BIGINT"),
+    **dict.fromkeys(
+        ("range", "generate_series"), "(a) AS [0::BIGINT], (a, b) AS [0::BIGINT], (a, b, c) AS [0::BIGINT]"
+    ),
+}
 
 
 def with_origins(catalog: Catalog, query: Query, result: pa.Table, params: object = None) -> pa.Table:
-    """The result of `query`, with a mark on each column whose origin is known."""
+    """The result of `query`, with each column of integers marked by its origin."""
     if all(ALWAYS.fullmatch(column.name) for column in result.schema if holds_integers(column)):
         return result
-    types = _traced_types(catalog, query, params)
-    columns = []
-    for column in result.schema:
-        traced = types.get(column.name, "")
-        is_traced = holds_integers(column) and traced.startswith((TOKEN_ID, OTHER_ID))
-        columns.append(marked(column, traced.startswith(TOKEN_ID)) if is_traced else column)
+    try:
+        types = _traced_types(catalog, query, params)
+    except duckdb.Error:  # it gives an id to a function that wants an integer
+        if not query.files:
+            return result  # so only names can tell
+        types = {}
+    columns = [
+        marked(each, _origin(types.get(each.name, ""))) if holds_integers(each) else each for each in result.schema
+    ]
     return pa.Table.from_arrays(result.columns, schema=pa.schema(columns))
+
+
+def _origin(traced_type: str) -> bool | None:
+    return traced_type.startswith(TOKEN_ID) if traced_type.startswith((TOKEN_ID, OTHER_ID)) else None
 
 
 def _traced_types(catalog: Catalog, query: Query, params: object) -> dict[str, str]:
@@ -39,16 +55,20 @@ def _traced_types(catalog: Catalog, query: Query, params: object) -> dict[str, s
     if not any(casts.values()):
         return {}
     with ExitStack() as undo:
-        catalog.run(WIDER_REMAINDER)
-        undo.callback(catalog.run, 'DROP MACRO temp."%"')
+        functions = STAND_INS.keys() & query.functions
+        if not query.relations.isdisjoint(catalog.user_names("view")):
+            functions |= STAND_INS.keys() - {"vector"}  # a view may call any of the others
+        if "vector" in functions:
+            catalog.run("DROP MACRO temp.vector")
+            undo.callback(catalog.run, VECTOR_MACRO)
+        for function in functions:
+            catalog.run(f"CREATE TEMP MACRO {identifier(function)}{STAND_INS[function]}")
+            undo.callback(catalog.run, f"DROP MACRO temp.{identifier(function)}")
         for table in filter(casts.get, tables):
             name = identifier(table)
             catalog.run(f"CREATE TEMP VIEW {name} AS SELECT * REPLACE ({casts[table]}) FROM store.main.{name}")
             undo.callback(catalog.run, f"DROP VIEW temp.{name}")
-        try:
-            described = catalog.duck.execute(f"DESCRIBE {query.sql}", params).fetchall()
-        except duckdb.Error:  # it gives an id to a function that wants an integer, so only names can tell
-            return {}
+        described = catalog.duck.execute(f"DESCRIBE {query.sql}", params).fetchall()
     return {name: kind for name, kind, *_ in described}
 
 

@@ -13,6 +13,7 @@ from ..store.actions import current_action
 from ..store.catalog import Store
 from ..store.commit import committing
 from ..store.errors import LexstoreError
+from ..store.token_columns import with_unknown_origins
 from .columns import column_named, free_name
 
 SHOWN_ROWS = 40
@@ -86,7 +87,7 @@ class Result:
     def into(self, store: Store, table: str, *, replace: bool = False) -> None:
         """Save the table in a store."""
         with committing(store, self.action) as commit:
-            commit.put_table(table, self.table, replace=replace)
+            commit.put_table(table, with_unknown_origins(self.table), replace=replace)
 
     def plot(self, file: str | os.PathLike[str] | None = None) -> Any:
         """The result's Matplotlib figure, also written to `file` if one is given."""

@@ -13,6 +13,9 @@ from .lookup import Lookup
 from .selections import select_one
 
 KEY_TYPES = ("BIGINT", "VARCHAR", "BIGINT[]", "VARCHAR[]")
+VECTOR_MACRO = "CREATE TEMP MACRO vector" + ", ".join(
+    f"(space VARCHAR, key {kind}) AS lexstore_vector_{i}(space, key)" for i, kind in enumerate(KEY_TYPES)
+)
 
 
 def define_vector(snapshot: Snapshot) -> None:
@@ -47,8 +50,7 @@ def define_vector(snapshot: Snapshot) -> None:
             type=PythonUDFType.ARROW,
             null_handling=FunctionNullHandling.SPECIAL,
         )
-    overloads = (f"(space VARCHAR, key {kind}) AS lexstore_vector_{i}(space, key)" for i, kind in enumerate(KEY_TYPES))
-    snapshot.run(f"CREATE TEMP MACRO vector{', '.join(overloads)}")
+    snapshot.run(VECTOR_MACRO)
 
 
 def _lists(vectors: np.ndarray) -> pa.Array:

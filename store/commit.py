@@ -22,7 +22,7 @@ from .locks import COMMIT, locked
 from .migrations import migrate
 from .permissions import share_like_catalog
 from .snapshot import Snapshot, inspected, stamp_of
-from .token_columns import holds_integers, holds_token_ids, marked, record_token_columns
+from .token_columns import holds_integers, marked, origin_to_record, record_token_columns
 
 LONGEST_NAME = 200
 UPCOMING = "catalog.next"
@@ -67,7 +67,7 @@ class Commit(Catalog):
         self._make_room("table", name, replace)
         self.run(f'CREATE TABLE {identifier(name)} AS FROM "$new"', new=table)
         columns = [marked(column, False) if foreign else column for column in table.schema if holds_integers(column)]
-        record_token_columns(self, name, [column.name for column in columns if holds_token_ids(column)])
+        record_token_columns(self, name, {column.name: origin_to_record(column) for column in columns})
         self.note("made", "table", name)
 
     def put_view(self, name: str, query: str, *, replace: bool) -> None:

@@ -13,5 +13,6 @@ CREATE TABLE lexstore.history (
 CREATE TABLE lexstore.map_words (owner VARCHAR, word VARCHAR, fold INTEGER);
 CREATE TABLE lexstore.surprisals (owner VARCHAR, token_id BIGINT, surprisal FLOAT, entropy FLOAT);
 
--- Which columns of the user's tables hold token ids. A table that is not listed is judged by its columns' names.
-CREATE TABLE lexstore.token_columns (table_name VARCHAR, column_names VARCHAR[]);
+-- Which columns of the user's tables hold token ids, and of which that is unknown.
+-- A table that is not listed is judged by its columns' names.
+CREATE TABLE lexstore.token_columns (table_name VARCHAR, column_names VARCHAR[], unknown_names VARCHAR[]);

@@ -14,7 +14,7 @@ from ...store.commit import committing
 from ...store.errors import LexstoreError, listing
 from ...store.reporting import log
 from ...store.spaces import check_room
-from ...store.token_columns import holds_integers, holds_token_ids, member_type
+from ...store.token_columns import holds_integers, holds_token_ids, member_type, note_if_assumed
 from ...store.vectors import StoredSpace, stored_spaces
 from .catalog_copy import CatalogCopy
 from .space_copy import AskedKeys, SpaceCopy
@@ -88,6 +88,7 @@ def _asked_keys(db: Connection, rows: Rows | Sequence[str]) -> AskedKeys | None:
         for column in table.schema:
             name = column.name.lower()
             if holds_token_ids(column, chosen=True):
+                note_if_assumed(column)
                 ids.append(Keys.of(table, column.name).members)
             elif "word" in name and member_type(column.type) in TEXT_TYPES:
                 words.append(Keys.of(table, column.name).members)

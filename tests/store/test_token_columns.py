@@ -24,6 +24,10 @@ def own(db, tmp_path):
         "SELECT list(b.token_id) AS k FROM tokens a JOIN tokens b ON b.token_id = a.token_id + 1 WHERE a.token_id = 1",
         "PIVOT (SELECT 'k' AS kind, token_id FROM nouns LIMIT 1) ON kind USING first(token_id)",
         "WITH v AS (SELECT token_id AS a FROM space_tokens) SELECT a AS k FROM v WHERE a = 2",
+        "SELECT token_id AS k, vector('bert', token_id)[1] AS x FROM tokens WHERE token_id = 2",
+        "SELECT token_id AS k FROM tokens WHERE vector('static', token_id + 0) IS NOT NULL AND token_id = 2",
+        "SELECT token_id AS k, range(token_id, token_id + 2) AS l, token_id::INT AS i FROM tokens WHERE token_id = 2",
+        "SELECT token_id AS k FROM tokens WHERE token_id & 1 = 0 AND token_id = 2",
     ],
 )
 def test_a_column_that_came_from_token_ids_is_a_key_under_any_name(db, rows):
@@ -38,6 +42,31 @@ def test_a_view_passes_the_origin_on_and_an_id_of_unknown_origin_goes_by_its_nam
     ingest_view(db, "v", "SELECT token_id AS verb FROM nouns LIMIT 1")
     assert np.array_equal(db.vectors("bert", "SELECT verb AS k FROM v", key="k"), expected)
     assert np.array_equal(db.vectors("bert", pa.table({"obj_id": [2]}), key="obj_id"), expected)
+    assert {"kind": "view", "property": "token ids in", "value": "verb"} in show(db, "v").rows()
+
+
+def test_an_unknown_origin_stays_unknown_when_saved_and_copied_and_is_warned_of(db, tmp_path, caplog):
+    rows = "SELECT token_id + 1 AS next_id, token_id AS own_id FROM tokens WHERE token_id = 1"
+    sql(db, rows).into(db, "saved")
+    copy(db, tmp_path / "small", "bert")
+    db.vectors("bert", "saved", key="own_id")
+    assert "taken for token ids" not in caplog.text
+    for store, each in ((db, rows), (db, "saved"), (connect(tmp_path / "small"), "saved")):
+        caplog.clear()
+        assert np.array_equal(store.vectors("bert", each, key="next_id"), db.vectors("bert", [2]))
+        assert caplog.text.count("'next_id' is taken for token ids") == 1
+
+
+def test_the_verb_id_of_a_file_that_a_query_reads_holds_no_corpus_back(db, tmp_path):
+    (tmp_path / "extra.txt").write_text("One two")
+    ingest_corpus(db, "extra", tmp_path / "extra.txt")
+    (tmp_path / "own.csv").write_text("verb_id\n996\n")
+    sql(db, "FROM 'own.csv'").into(db, "own")
+    sql(db, "FROM own").into(db, "again")
+    for table in ("own", "again"):
+        assert "token ids in" not in show(db, table)["property"]
+    assert db.sql("SELECT corpus FROM tokens WHERE token_id = 996").fetchall() == [("extra",)]
+    rm(db, "extra")
 
 
 @pytest.mark.parametrize(
