@@ -12,8 +12,9 @@ from typing import Any
 
 import click
 
-from ..store.actions import acting, shareable
+from ..store.actions import acting
 from ..store.reporting import log
+from ..store.sharing import shareable
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

@@ -135,11 +135,21 @@ def check_target(path: Path, suffixes: tuple[str, ...]) -> None:
     """Refuse a file that could not be written, before the work that is to fill it."""
     if path.suffix.lower() not in suffixes:
         raise LexstoreError(f"cannot tell a format from '{path.name}'. End it in one of: {', '.join(suffixes)}.")
-    is_zarr = path.suffix.lower() == ".zarr" and (path / "zarr.json").is_file()
-    if not path.parent.is_dir() or (path.is_dir() and not is_zarr):
-        raise LexstoreError(f"cannot write {path}: it is a folder, or its folder does not exist.")
+    if not path.parent.is_dir():
+        raise LexstoreError(f"cannot write {path}: its folder does not exist.")
+    if path.is_dir() and not _is_own_zarr(path):
+        raise LexstoreError(f"cannot write {path}: it is a folder that lexstore did not make. Choose another name.")
     if any((folder.parent / CATALOG).exists() for folder in path.resolve().parents if folder.name == "segments"):
         raise LexstoreError(f"{path} lies among a store's arrays. Write it elsewhere.")
+
+
+def _is_own_zarr(path: Path) -> bool:
+    """Only such a folder may be replaced. `write_zarr` gives it these attributes."""
+    try:
+        attributes = json.loads((path / "zarr.json").read_bytes())["attributes"]
+    except (OSError, ValueError, KeyError):
+        return False
+    return path.suffix.lower() == ".zarr" and set(attributes) == {"space", "made_by"}
 
 
 @contextmanager

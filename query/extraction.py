@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..store.actions import current_action
+from ..store.chunks import DamagedChunkError
 from ..store.errors import LexstoreError
 from ..store.reporting import log
 from ..store.snapshot import Snapshot
@@ -46,6 +47,26 @@ class Vectors(Result):
         self.shape = (len(selections), len(kept), widths.pop())
         if 4 * np.prod(self.shape) <= READ_AT_ONCE_BYTES:
             self.array = self._read()
+        else:
+            self._hold_chunks()
+
+    def _hold_chunks(self) -> None:
+        """So that the vectors can still be read after their space has been removed or replaced."""
+        parts = [part for selection in self._selections for part in selection.parts]
+        for part, keys in product(parts, self._lookup.keys):
+            if part.stored:
+                part.stored.hold(part.layers, self._lookup.slots(keys, part.stored))
+
+    def _vectors(self, selection: Selection, rows: np.ndarray) -> np.ndarray:
+        try:
+            return self._lookup.vectors(selection, rows)
+        except DamagedChunkError as error:
+            if not self._lookup.snapshot.is_stale():
+                raise
+            raise DamagedChunkError(
+                f"'{selection.space}' has changed since get() was called, and its vectors had not been read. "
+                f"Call get() again."
+            ) from error
 
     @cached_property
     def array(self) -> np.ndarray:
@@ -53,10 +74,10 @@ class Vectors(Result):
 
     def _read(self) -> np.ndarray:
         if len(self._selections) == 1:
-            return self._lookup.vectors(self._selections[0], self._kept)[None]
+            return self._vectors(self._selections[0], self._kept)[None]
         array = np.empty(self.shape, np.float32)
         for layer, selection in enumerate(self._selections):
-            array[layer] = self._lookup.vectors(selection, self._kept)
+            array[layer] = self._vectors(selection, self._kept)
         return array
 
     @cached_property
@@ -83,7 +104,7 @@ class Vectors(Result):
                 yield self.array[layer, start : start + size]
                 continue
             selection = self._selections[layer]
-            yield self._lookup.vectors(selection, self._kept[start : start + size])
+            yield self._vectors(selection, self._kept[start : start + size])
             for part in selection.parts:
                 if part.stored:
                     part.stored.unmap()

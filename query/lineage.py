@@ -17,7 +17,7 @@ from .sql_functions import VECTOR_MACRO
 TOKEN_ID = "DECIMAL(25,0)"
 OTHER_ID = "DECIMAL(31,0)"  # a sentence's, or one of the user's own
 
-# What takes the place of a function meanwhile. Most would refuse the new types, and only the type that they give counts.
+# What takes the place of a function meanwhile. Most would refuse the new types, and only types count.
 STAND_INS = {
     "%": '(a, b) AS system.main."%"(a, b) + 0',  # a remainder alone would keep the type of what was divided
     "vector": "(space, key) AS NULL::FLOAT[]",

@@ -4,7 +4,6 @@ import functools
 import hashlib
 import inspect
 import os
-import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,15 +13,13 @@ from numbers import Number
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
+from .sharing import shareable
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
 LARGE_BYTES = 1 << 24  # a larger input is hashed on another core, while it is being read
 MOST_ITEMS = 100  # of a list, in the text of a call
-
-ADDRESS = re.compile(r"\b(?P<scheme>\w+://)(?:[^\s']*@)?(?P<place>[^\s'?]*)(?:\?[^\s']*)?")
-LOGIN_BEFORE_HOST_AND_PORT = re.compile(r"^[^\s:]+:\S+@(?=[\w.-]+:\d+$)")
-QUOTED = re.compile(r"""(?P<quote>['"])(?P<text>.*?)(?P=quote)""", re.DOTALL)
 
 _hashing = threading.Lock()
 
@@ -101,25 +98,6 @@ def _stamp(path: Path) -> tuple[int, int] | None:
         return None
     status = path.stat()
     return status.st_size, status.st_mtime_ns
-
-
-def shareable(argument: object) -> str:
-    """An argument as text for others to read: addresses lose their logins, and paths their folders, also in SQL."""
-    if isinstance(argument, os.PathLike):
-        return Path(argument).name
-    text = str(argument).encode(errors="replace").decode()
-    text = LOGIN_BEFORE_HOST_AND_PORT.sub("", ADDRESS.sub(r"\g<scheme>\g<place>", text))
-    return QUOTED.sub(lambda m: m["quote"] + _without_folders(m["text"]) + m["quote"], _without_folders(text))
-
-
-def _without_folders(text: str) -> str:
-    """Text is a path if it begins with a folder that exists, which `google-bert/bert-base` does not."""
-    if "/" not in text and os.sep not in text:
-        return text
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path's own raises for an unknown user
-    first_folder = path.parts[:2] if path.anchor else path.parts[:1]
-    is_path = len(path.parts) > len(first_folder) and os.path.isdir(Path(*first_folder))  # noqa: PTH112 - never raises
-    return path.name if is_path else text
 
 
 def _argument_text(value: object) -> str:

@@ -1,7 +1,8 @@
 """Reading a space's vectors, by their slots."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 
@@ -23,14 +24,27 @@ class StoredSpace(SpaceIndex):
     def __init__(self, catalog: Catalog, owner: str, draft: bool, space: Space) -> None:
         super().__init__(catalog, owner, draft, space)
         self._mapped: dict[tuple[int, int], np.ndarray] = {}
+        self._held: dict[tuple[int, int], np.ndarray] = {}
 
     def _array(self, layer: int, segment: int) -> np.ndarray:
         array = self._mapped.get((layer, segment))
         if array is None:
             if len(self._mapped) >= MOST_MAPPED:
                 self.unmap()
-            array = self._mapped[layer, segment] = self.chunks[layer][segment].read(self.catalog.folder)
+            chunk = self.chunks[layer][segment]
+            if (layer, segment) in self._held and chunk.fault(self.catalog.folder) == "missing":
+                return self._held[layer, segment]
+            array = self._mapped[layer, segment] = chunk.read(self.catalog.folder)
         return array
+
+    def hold(self, layers: Iterable[int], slots: np.ndarray) -> None:
+        """Keep the chunks of some slots readable even if the space is removed, as far as `MOST_MAPPED` allows.
+
+        These maps are read only then, so until that they take no memory.
+        """
+        for layer, segment in product(layers, self.segments_of(slots)):
+            if (layer, segment) not in self._held and len(self._held) < MOST_MAPPED:
+                self._held[layer, segment] = self.chunks[layer][segment].read(self.catalog.folder)
 
     def unmap(self) -> None:
         """Let go of the chunks that were read, and of the memory that their pages take."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...query.connection import Rows
 from ...query.selections import Selection
-from ...store.actions import shareable
 from ...store.maps import MapRecord
+from ...store.sharing import shareable
 from ..sampling.features import Features, feature_matrix, feature_names
 from ..sampling.groups import Relations
 from ..sampling.population import Population

@@ -110,20 +110,23 @@ class SpaceCopy:
     def _check_losses(self, plan: Plan, held: list[StoredSpace]) -> None:
         """Refuse to put the space in the place of another, or of a draft, without leave."""
         namesakes = [stored for stored in held if stored.space.name == self._name]
-        if not plan.is_written_anew and any(stored.space == plan.space for stored in namesakes if not stored.draft):
-            return  # it is only extended
-        for old in namesakes:
-            if old.space == plan.space:
-                continue
-            only_gains_layers = not old.draft and old.space.is_same_but_for_layers(plan.space)
-            if only_gains_layers:
-                if not _covers(plan, old):
-                    raise self._refusal("has vectors that the source lacks. Copy to a new folder.")
-            elif not self._replace:
-                differences = old.space.differences(plan.space)
-                raise self._refusal(f"was made with {differences}. Add --replace to take the source's.")
-            elif not (self._drop_vectors or _covers(plan, old)):
-                raise self._refusal("has rows or layers that its replacement lacks. Add --drop-vectors to lose them.")
+        others = [stored for stored in namesakes if stored.space != plan.space]
+        is_held = any(stored.space == plan.space and not stored.draft for stored in namesakes)
+        if plan.is_written_anew or not is_held:  # else it is only extended
+            for old in others:
+                self._check_loss_of(old, plan)
+
+    def _check_loss_of(self, old: StoredSpace, plan: Plan) -> None:
+        only_gains_layers = not old.draft and old.space.is_same_but_for_layers(plan.space)
+        if not only_gains_layers and not self._replace:
+            differences = old.space.differences(plan.space)
+            raise self._refusal(f"was made with {differences}. Add --replace to take the source's.")
+        if _covers(plan, old):
+            return
+        if only_gains_layers:
+            raise self._refusal("has vectors that the source lacks. Copy to a new folder.")
+        if not self._drop_vectors:
+            raise self._refusal("has rows or layers that its replacement lacks. Add --drop-vectors to lose them.")
 
     def _refusal(self, reason: str) -> LexstoreError:
         return LexstoreError(f"space '{self._name}' in {self._folder} {reason}")

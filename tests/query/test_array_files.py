@@ -3,8 +3,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import xarray
 import zarr
 
+from lexstore.ingest import rm
 from lexstore.query import array_files, extraction, get, near
 from lexstore.store import LexstoreError
 
@@ -42,10 +44,46 @@ def test_zarr_takes_words_lists_and_any_name_of_a_column(db, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out.zarr", "store.lex"]
 
 
-def test_a_folder_that_is_no_zarr_group_is_not_replaced(db, tmp_path):
-    (tmp_path / "mine.zarr").mkdir()
-    with pytest.raises(LexstoreError, match="is a folder"):
-        get(db, "static", ["seal"]).write("mine.zarr")
+def test_xarray_opens_the_zarr(db):
+    vectors = get(db, "bert@1,3", "FROM tokens LIMIT 20")
+    vectors.write("out.zarr")
+    opened = xarray.open_zarr("out.zarr", chunks=None)
+    assert np.array_equal(opened["vectors"].sel(layer=3), vectors.array[1])
+    assert opened["form"].values.tolist() == vectors["form"][:20].tolist()
+
+
+def test_only_a_zarr_group_that_lexstore_made_is_replaced(db, tmp_path):
+    (tmp_path / "folder.zarr").mkdir()
+    zarr.create_group("mine.zarr").create_array("recordings", data=np.arange(3))
+    for name in ("folder.zarr", "mine.zarr"):
+        with pytest.raises(LexstoreError, match="is a folder that lexstore did not make"):
+            get(db, "static", ["seal"]).write(name)
+    assert zarr.open_group("mine.zarr", mode="r")["recordings"][:].tolist() == [0, 1, 2]
+    for word in ("seal", "the"):
+        get(db, "static", [word]).write("out.zarr")
+    assert zarr.open_group("out.zarr", mode="r")["word"][:].tolist() == ["the"]
+
+
+def test_a_large_result_outlives_its_space(db, add_words, streaming):
+    layers, words = get(db, "bert@all", "tokens"), get(db, "static", ["seal"])
+    expected = [db.vectors(f"bert@{layer}", "tokens") for layer in db.snapshot.space("bert").space.layers]
+    seal = db.vectors("static", ["seal"])
+    for stored in db.snapshot.all_spaces:
+        stored.unmap()
+    rm(db, "bert")
+    add_words(db, "static", ["seal"], [[1.0]], replace=True)
+    layers.write("out.npy")
+    assert np.array_equal(np.load("out.npy"), expected)
+    assert np.array_equal(layers.array, expected)
+    assert np.array_equal(words.array[0], seal)
+
+
+def test_a_result_of_too_many_chunks_to_hold_says_that_its_space_has_changed(db, streaming, monkeypatch):
+    monkeypatch.setattr("lexstore.store.vectors.MOST_MAPPED", 1)
+    layers = get(db, "bert@all", "tokens")
+    rm(db, "bert")
+    with pytest.raises(LexstoreError, match="'bert' has changed since"):
+        layers.write("out.npy")
 
 
 @pytest.mark.parametrize("file", ["out.npy", "out.zarr"])

@@ -10,7 +10,7 @@ import pytest
 from lexstore.ingest import copy, ingest_corpus, ingest_dataset, ingest_table, ingest_tokens, ingest_types, rm
 from lexstore.query import connect, history, show, sql
 from lexstore.store import LexstoreError, actions
-from lexstore.store.actions import shareable
+from lexstore.store.sharing import shareable
 
 
 def shown(db, name, **options):
@@ -123,7 +123,16 @@ def test_a_saved_map_tells_its_targets_folds_penalty_and_scores(store, cli):
         ("""FROM read_csv(["{here}/it's.csv"])""", """FROM read_csv(["it's.csv"])"""),
         ("google-bert/bert-base-uncased", "google-bert/bert-base-uncased"),
         ("random:768+bert@8", "random:768+bert@8"),
+        ("tls://bob:pa ss@h:1", "tls://h:1"),
+        ("bob:pw@h", "h"),
+        ("-- Ann's\nFROM '{here}/data/items.csv'", "-- Ann's\nFROM 'items.csv'"),
+        ("FROM t -- FROM '{here}/data/items.csv'", "FROM t -- FROM 'items.csv'"),
+        ("SELECT 'é' FROM read_csv($${here}/data/items.csv$$)", "SELECT 'é' FROM read_csv($$items.csv$$)"),
+        ("FROM '{here}/it''s.csv'", "FROM 'it''s.csv'"),
+        *((query, query) for query in ["FROM t WHERE a = '../a'", "FROM t WHERE a LIKE 'http://%@%'"]),
+        *((query, query) for query in ["FROM t WHERE a IN ('../..', 'http://host/?q=1', '/*')"]),
     ],
 )
 def test_addresses_lose_their_passwords_and_paths_their_folders(items, tmp_path, given, kept):
+    (tmp_path / "it's.csv").touch()
     assert shareable(given.format(here=tmp_path)) == kept

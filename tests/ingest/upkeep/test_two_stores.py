@@ -2,17 +2,19 @@
 
 import random
 import zlib
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 import pytest
 
-from lexstore.ingest import copy, ingest_corpus, rm, verify
+from lexstore.ingest import copy, ingest_corpus, ingest_view, rm, verify
 from lexstore.query import connect, sql
 from lexstore.store import LexstoreError
 from lexstore.store.provenance import Space
-from lexstore.store.spaces import growing
+from lexstore.store.spaces import growing, writing
 
 SENTENCES = ["a b", "a b c", "d", "e f g h", "b a"]
 CORPORA, SPACES, LAYERS = "xy", "st", (0, 1)
@@ -214,3 +216,25 @@ def test_every_vector_stays_its_own_tokens(tmp_path, seed):
         step(rng, site, other)
         site.check()
         assert other.files() == untouched
+
+
+def test_type_spaces_and_views_are_kept_or_replaced_as_the_options_say(tmp_path):
+    rng = random.Random(0)
+    server, laptop = tmp_path / "a", tmp_path / "b"
+    sql_of = {server: "SELECT [w FOR w IN ['server']] AS word", laptop: "VALUES (['laptop'])"}
+    ingest_view(server, "v", sql_of[server])
+    copy(connect(server), laptop)
+    for replace, drop_vectors, is_covered in product([False, True], repeat=3):
+        offered = sorted(some(rng, "abcde"))
+        words = {server: offered, laptop: sorted(some(rng, offered)) + ([] if is_covered else ["z"])}
+        for number, store in enumerate(words):
+            with writing(store, Space("w", "type", f"model {number}"), replace=True) as writer:
+                writer.add_words(words[store], {0: np.full((len(words[store]), 1), number, np.float32)})
+        ingest_view(laptop, "v", sql_of[laptop], replace=True)
+        is_taken = replace and (is_covered or drop_vectors)
+        with nullcontext() if is_taken else pytest.raises(LexstoreError, match="--drop-v" if replace else "--replace"):
+            copy(connect(server), laptop, replace=replace, drop_vectors=drop_vectors)
+        db, kept = connect(laptop), server if is_taken else laptop
+        assert sorted(db.rows("space_words")["word"].to_pylist()) == words[kept]
+        assert set(db.vectors("w", words[kept]).ravel()) == {0 if is_taken else 1}
+        assert db.sql("FROM v").fetchall() == [(["server" if is_taken else "laptop"],)]
