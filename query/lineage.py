@@ -16,15 +16,19 @@ from .sql_functions import VECTOR_MACRO
 
 TOKEN_ID = "DECIMAL(25,0)"
 OTHER_ID = "DECIMAL(31,0)"  # a sentence's, or one of the user's own
+SERIES = ("range", "generate_series")
+SERIES_PARAMETERS = ("(a)", "(a, b)", "(a, b, c)")
 
 # What takes the place of a function meanwhile. Most would refuse the new types, and only types count.
 STAND_INS = {
     "%": '(a, b) AS system.main."%"(a, b) + 0',  # a remainder alone would keep the type of what was divided
     "vector": "(space, key) AS NULL::FLOAT[]",
     **dict.fromkeys(("&", "|", "<<", ">>", "xor"), "(a, b) AS NULL::BIGINT"),
-    **dict.fromkeys(
-        ("range", "generate_series"), "(a) AS [0::BIGINT], (a, b) AS [0::BIGINT], (a, b, c) AS [0::BIGINT]"
-    ),
+    **dict.fromkeys(SERIES, ", ".join(f"{parameters} AS [0::BIGINT]" for parameters in SERIES_PARAMETERS)),
+}
+TABLE_STAND_INS = {
+    name: ", ".join(f"{parameters} AS TABLE (SELECT 0::BIGINT AS {name})" for parameters in SERIES_PARAMETERS)
+    for name in SERIES
 }
 
 
@@ -61,9 +65,10 @@ def _traced_types(catalog: Catalog, query: Query, params: object) -> dict[str, s
         if "vector" in functions:
             catalog.run("DROP MACRO temp.vector")
             undo.callback(catalog.run, VECTOR_MACRO)
-        for function in functions:
-            catalog.run(f"CREATE TEMP MACRO {identifier(function)}{STAND_INS[function]}")
-            undo.callback(catalog.run, f"DROP MACRO temp.{identifier(function)}")
+        for kind, macros in (("MACRO", STAND_INS), ("MACRO TABLE", TABLE_STAND_INS)):
+            for function in functions & macros.keys():
+                catalog.run(f"CREATE TEMP MACRO {identifier(function)}{macros[function]}")
+                undo.callback(catalog.run, f"DROP {kind} temp.{identifier(function)}")
         for table in filter(casts.get, tables):
             name = identifier(table)
             catalog.run(f"CREATE TEMP VIEW {name} AS SELECT * REPLACE ({casts[table]}) FROM store.main.{name}")

@@ -27,6 +27,7 @@ def own(db, tmp_path):
         "SELECT token_id AS k, vector('bert', token_id)[1] AS x FROM tokens WHERE token_id = 2",
         "SELECT token_id AS k FROM tokens WHERE vector('static', token_id + 0) IS NOT NULL AND token_id = 2",
         "SELECT token_id AS k, range(token_id, token_id + 2) AS l, token_id::INT AS i FROM tokens WHERE token_id = 2",
+        "SELECT token_id AS k FROM tokens, range(token_id, token_id + 1) WHERE token_id = 2",
         "SELECT token_id AS k FROM tokens WHERE token_id & 1 = 0 AND token_id = 2",
     ],
 )
