@@ -1,4 +1,4 @@
-"""The tests that the two papers use. They take rows as independent and a map as exact, so only the studies run them."""
+"""Rank tests, as in Chersoni et al. They take rows as independent and a map as exact, so only the studies run them."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -172,19 +172,19 @@ def _alternation(db: Connection, subjects: list[Subject]) -> Iterator[Exhibit]:
         "object in the treebank. Their values for BERT do not appear to be rescaled."
     )
     yield Table("figure-3-data", "The same in figures.", grid, differs)
-    caption = "Figure 4. Transitive less intransitive, on the scale of the ratings, 1 to 5, with the paper's test."
+    caption = "Figure 4. Transitive less intransitive, on the scale of the ratings, 1 to 5, by the paper's method."
     yield Figure("figure-4", caption, partial(charts.bars, tests["property"], panels, "transitive less intransitive"))
-    caption = "The paper's test: Wilcoxon's over the verbs, Bonferroni-corrected. It takes the map as exact."
+    caption = "The same in figures. The paper has no test; this is Wilcoxon's, corrected, with the map as exact."
     yield Table("alternation-tests", caption, Result(pa.table(tests)))
 
 
 def calibrated(db: Connection, subjects: list[Subject], seed: int) -> Iterator[Exhibit]:
-    """The paper's tests again, by lexstore's defaults."""
+    """The second experiment again, by lexstore's defaults."""
     yield Heading(
         "The alternation, with calibrated tests",
         "The two uses differ in their vectors, so any map finds differences that hold across verbs, even one fitted "
         "on shuffled ratings. Here a ridge map decodes no verb that it has seen, and the 95% interval and p also "
-        "count how much the map would change with other training verbs. The paper's figures stand on the right.",
+        "count how much the map would change with other training verbs. On the right is the paper's method.",
     )
     training, sentences = shared_rows(db, TRANSITIVE, subjects), shared_rows(db, "alternation", subjects)
     table = []
@@ -195,7 +195,7 @@ def calibrated(db: Connection, subjects: list[Subject], seed: int) -> Iterator[E
         rows = result.table.sort_by("feature").to_pylist()
         for row, difference, p in zip(rows, papers.difference, papers.p, strict=True):
             figures = {name: row[name] for name in ("difference", "ci_low", "ci_high", "p")}
-            theirs = {"paper's difference": difference, "paper's p": p}
+            theirs = {"by the paper's map": difference, "Wilcoxon's p": p}
             table.append({"space": subject.name, "property": row["feature"]} | figures | theirs)
     caption = "Transitive less intransitive. Both p are corrected for the 14 properties."
     yield Table("alternation-calibrated", caption, Result.of(table))
