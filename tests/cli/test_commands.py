@@ -16,6 +16,7 @@ LEXSTORE = str(Path(sys.executable).with_name("lexstore"))
 COMMANDS = {name: c for name, c in main.commands.items() if name != "ingest"}
 COMMANDS |= {f"ingest {name}": command for name, command in main.commands["ingest"].commands.items()}
 TASK = "SELECT token_id, alive > 3 AS label FROM nouns"
+ONLY_IN_COMMANDS = ("store", "format", "output", "into", "plot", "replace", "yes", "leftovers", "text", "no_quoting")
 
 
 def rows(result):
@@ -41,7 +42,7 @@ def parameters_of(name):
 def test_options_have_the_names_and_defaults_of_their_function(name):
     parameters = parameters_of(name)
     for option in COMMANDS[name].params:
-        if option.name not in ("store", "format", "output", "into", "plot", "replace", "yes", "leftovers", "text"):
+        if option.name not in ONLY_IN_COMMANDS:
             default = parameters[option.name].default
             stated = isinstance(option, click.Option) and re.search(r"\[(.*)\]$", option.help or "")
             if stated and default is not None:
