@@ -110,5 +110,4 @@ def test_the_defaults_hold_on_samples_of_published_norms(db, space, rows, featur
         [probed] = probe(db, space, task=sample).rows()
         assert probed["ci_high"] >= probed["majority"]
     default, tuned_pls = np.mean(explained, axis=0)
-    print("FIGURE", rows[:20], size, default, tuned_pls)
     assert default >= max(tuned_pls - 0.04, -0.02)
