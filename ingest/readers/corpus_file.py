@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise, takewhile
+from itertools import groupby, islice, pairwise, takewhile
 from pathlib import Path
 from statistics import mode
 
@@ -111,24 +111,33 @@ def _evident_columns(path: Path, sample: list[str], rows: list[str], has_tabs: b
     columns = _named_columns(rows, has_tabs)
     if not columns:
         return PLAIN
-    names, forms = ",".join(columns).lower(), columns["FORM"]
-    sentences = re.split(r"\n\n+", "\n".join(line for line in sample if not line.startswith("#")).strip())
-    has_sentences = len(sentences) > 1 and any("\n" in sentence for sentence in sentences)
-    if _is_word_first(columns) and (sample[0].startswith(DOCUMENT_START) or (has_sentences and _are_no_prose(columns))):
-        first = " ".join(forms[: sentences[0].count("\n") + 1][:20])
+    names = ",".join(columns).lower()
+    lengths = _sentence_lengths(sample)
+    has_sentences = len(lengths) > 1 and max(lengths) > 1
+    is_certain = sample[0].startswith(DOCUMENT_START) or (has_sentences and _are_no_prose(columns))
+    if is_certain and _is_word_first(columns):
+        first = " ".join(columns["FORM"][: min(lengths[0], 20)])
         log.info("%s has a word on each line, read as --columns %s. It starts: %s", path, names, first)
         return list(columns)
 
-    has_tags = len(rows) > 1 and columns.keys() & {"UPOS", "XPOS", "NER", "CHUNK"}
-    are_words = all(len(form) <= LONGEST_WORD and len(split_words(form.removesuffix("."))) < 2 for form in forms)
-    if (has_tags and has_sentences) or (
-        are_words and (has_tags or (has_sentences and (has_tabs or len(columns) == 1)))
-    ):
+    has_tags = len(rows) > 1 and bool(columns.keys() & {"UPOS", "XPOS", "NER", "CHUNK"})
+    is_grouped_list = has_sentences and (has_tabs or len(columns) == 1)
+    if is_certain or (has_tags and has_sentences) or ((has_tags or is_grouped_list) and _are_single(columns["FORM"])):
         raise LexstoreError(
             f"{path} may have a word on each line. If so, put an empty line after each sentence and name the columns, "
             f"with form for the word, as in --columns {names}. If each line is a sentence, give --columns text."
         )
     return PLAIN
+
+
+def _sentence_lengths(sample: list[str]) -> list[int]:
+    """The numbers of rows between empty lines."""
+    are_filled = (bool(line) for line in sample if not line.startswith(("#", DOCUMENT_START)))
+    return [len(list(group)) for is_filled, group in groupby(are_filled) if is_filled]
+
+
+def _are_single(forms: Cells) -> bool:
+    return all(len(form) <= LONGEST_WORD and len(split_words(form.removesuffix("."))) < 2 for form in forms)
 
 
 def _is_word_first(columns: dict[str, Cells]) -> bool:

@@ -194,7 +194,7 @@ def test_a_header_and_markup_do_not_become_words(tmp_path, text, columns, messag
 
 def test_words_like_comments_are_kept_and_the_inferred_columns_are_shown(tmp_path, caplog):
     caplog.set_level("INFO", "lexstore")
-    sentences = read(tmp_path, "Elks\tO\nran\tO\n\n# newdoc\n#a=b\tO\n#newdoc\tO\nGo\tO\n")
+    sentences = read(tmp_path, "-DOCSTART-\n\nElks\tO\nran\tO\n\n# newdoc\n#a=b\tO\n#newdoc\tO\nGo\tO\n")
     assert [sentence.forms for sentence in sentences] == [["Elks", "ran"], ["#a=b", "#newdoc", "Go"]]
     assert "--columns form,ner. It starts: Elks ran\n" in caplog.text
 
