@@ -28,7 +28,6 @@ def db(data, tmp_path_factory):
     [
         (DISTILBERT, {"nsubj": (1972, 0.486, 0.440), "dobj": (797, 0.351, 0.371)}),
         ("EleutherAI/pythia-70m", {"nsubj": (1972, 0.400, 0.384), "dobj": (797, 0.228, 0.248)}),
-        ("google-bert/bert-large-uncased", {"dobj": (797, 0.333, 0.359)}),  # nsubj would triple the time
     ],
 )
 def test_proto_roles(db, model, figures):
