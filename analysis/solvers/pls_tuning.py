@@ -6,11 +6,12 @@ import numpy as np
 
 from . import pls
 from .deflation import RankExhaustedError
-from .models import Linear
+from .models import Linear, Model
 from .moments import Moments
 from .parallel import each
 from .penalties import feature_weights
 from .pls import Components, fit_alone
+from .splits import fold_models
 from .trials import Trial, tuning_for
 
 MOST_COMPONENTS = 50
@@ -24,6 +25,12 @@ def cross_validate(
     counts, place = np.unique(chosen, return_inverse=True)
     by_count = pls.cross_validate(x, y, fold, counts.tolist())
     return by_count[place[fold], np.arange(len(x))], median_low(chosen.tolist())
+
+
+def fit_folds(x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray | None, seed: int) -> list[Model]:
+    """A map for each fold, fitted without it. They share their trials."""
+    chosen = best_components(x, y, fold, groups, seed).tolist()
+    return fold_models(lambda train, held: pls.fit(x[train], y[train], chosen[fold[held[0]]]), fold, 2 * x.nbytes)
 
 
 def fit(x: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None, seed: int = 0) -> Linear:

@@ -35,7 +35,7 @@ class Solver:
 
 SOLVERS = {
     "ridge": Solver(ridge.fit, Linear, 5_000, ridge.cross_validate, ridge.fit_folds),
-    "pls": Solver(pls_tuning.fit, Linear, 5_000),
+    "pls": Solver(pls_tuning.fit, Linear, 5_000, fit_folds=pls_tuning.fit_folds),
     "kernel": Solver(kernel.fit, Kernel, 1_000, kernel.cross_validate),
     "mlp": Solver(mlp.fit, Network, 1_000, mlp.cross_validate),
 }
@@ -93,7 +93,7 @@ class Regressor:
 
     def fit_folds(self, x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray) -> list[Model]:
         """A map for each fold, fitted without it, and with no more components than its rows allow."""
-        if self.solver.fit_folds and not self.reduce:
+        if self.solver.fit_folds and not (self.reduce or self.components):
             return self.solver.fit_folds(x, y, fold, groups, self.seed)
         fewest_rows = len(fold) - np.bincount(fold).max()
         affordable = replace(self, components=tuple(min(count, int(fewest_rows) - 1) for count in self.components))
