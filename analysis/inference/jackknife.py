@@ -37,6 +37,11 @@ def effective_count(sizes: np.ndarray) -> float:
     return float(sizes.sum() ** 2 / np.square(sizes).sum()) if sizes.any() else 0.0
 
 
+def freedom_of(sizes: np.ndarray) -> float:
+    """The degrees of freedom of a jackknife over groups of these sizes."""
+    return max(effective_count(sizes) - 1, 1)
+
+
 def group_sums(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """The sum of each group's rows, in the order of their codes."""
     order = np.argsort(groups, kind="stable")
@@ -71,7 +76,7 @@ def _estimate(terms: list[_Term], links: Links) -> Estimate:
         variances.append(_crossed_variance(terms, np.column_stack(links)))
     importance = sum((term.weights / term.weights.sum() ** 2 for term in terms), np.zeros(()))
     sizes = min((group_sums(importance, codes) for codes in links), key=effective_count)
-    return Estimate(value, np.max(variances, axis=0) * (1 - 1 / len(sizes)), max(effective_count(sizes) - 1, 1))
+    return Estimate(value, np.max(variances, axis=0) * (1 - 1 / len(sizes)), freedom_of(sizes))
 
 
 def _squared_shifts(terms: list[_Term], rows: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...store.reporting import log
-from ..inference.jackknife import effective_count, group_sums
+from ..inference.jackknife import freedom_of, group_sums
 from ..sampling import folds
 from ..sampling.groups import Relations, strongest, without_common
 from ..sampling.population import Population, Words, coded_together
@@ -34,9 +34,7 @@ class Influences:
     def variance(self, directions: np.ndarray) -> tuple[np.ndarray, float]:
         """Of the weights along each of (directions, dim), as (directions, features); and the degrees of freedom."""
         shifts = (group_sums(self.errors * (self.pulls @ each)[:, None], self.groups) for each in directions)
-        return np.array([np.square(each).sum(0) for each in shifts]), max(
-            effective_count(np.bincount(self.groups)) - 1, 1
-        )
+        return np.array([np.square(each).sum(0) for each in shifts]), freedom_of(np.bincount(self.groups))
 
 
 @dataclass(frozen=True, eq=False)

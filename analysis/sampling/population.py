@@ -50,6 +50,7 @@ class Population:
         self.lookup = Lookup(db.snapshot, self.table, key, rows)
         self.usable = self.lookup.kept(selections)
         self._said: set[str] = set()
+        self._member_words: dict[tuple[str, str | None], Words] = {}
 
     @property
     def key_names(self) -> list[str]:
@@ -124,8 +125,11 @@ class Population:
 
     def member_words(self, keys: Keys, of_token: str = LEMMA) -> Words:
         """A word for each member of `keys`. `of_token` is the SQL that gives a token's."""
-        members = token_column(self.lookup.snapshot, keys.members, of_token) if keys.are_tokens else keys.members
-        return fold_array(members).to_pylist()
+        asked = (keys.name, of_token if keys.are_tokens else None)
+        if asked not in self._member_words:
+            members = token_column(self.lookup.snapshot, keys.members, of_token) if keys.are_tokens else keys.members
+            self._member_words[asked] = fold_array(members).to_pylist()
+        return self._member_words[asked]
 
     @cached_property
     def _key_codes(self) -> list[np.ndarray]:

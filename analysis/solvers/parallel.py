@@ -1,12 +1,13 @@
 """Independent pieces of work on all cores, and blocks of rows that keep memory bounded."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from ...store import machine
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,7 +24,7 @@ def _blas() -> ThreadpoolController:
 
 def cores() -> int:
     """As many as BLAS would use: `OMP_NUM_THREADS` is obeyed, and a piece of `each` sees only its share."""
-    return min((library["num_threads"] for library in _blas().info()), default=os.cpu_count() or 1)
+    return min((library["num_threads"] for library in _blas().info()), default=machine.usable_cores())
 
 
 def each(work: Callable[[Item], Result], items: Sequence[Item], bytes_each: int = 1) -> list[Result]:
