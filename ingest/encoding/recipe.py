@@ -18,6 +18,7 @@ from .narrowing import Dtype
 
 Pool = Literal["mean", "first", "last", "max"]
 Precision = Literal["auto", "float32", "float16", "bfloat16"]
+Context = Literal["sentence", "document"]
 
 # In stores of format 1, a local model's revision is the hash of every file with one of these endings.
 FORMAT_1_FILES = (".json", ".safetensors", ".bin", ".model", ".txt")
@@ -25,7 +26,7 @@ FORMAT_1_FILES = (".json", ".safetensors", ".bin", ".model", ".txt")
 
 @dataclass(frozen=True)
 class Options:
-    """The options that `ingest tokens` and `ingest types` share."""
+    """How to run a model. `layers` may be `none`, where only the surprisal is wanted."""
 
     layers: str | int = "all"
     pool: Pool = "mean"
@@ -36,9 +37,11 @@ class Options:
     dtype: Dtype = "float16"
     cluster: str | None = None
     trust_remote_code: bool = False
+    context: Context = "sentence"  # how much the model reads around a word
+    surprisal: bool = False
 
     def __post_init__(self) -> None:
-        for name, kind in (("pool", Pool), ("precision", Precision), ("dtype", Dtype)):
+        for name, kind in (("pool", Pool), ("precision", Precision), ("dtype", Dtype), ("context", Context)):
             check_choice(name, getattr(self, name), get_args(kind))
 
 
@@ -48,7 +51,7 @@ class Recipe:
     name: str  # of the model, as the store records it
     depth: int
     dim: int
-    layers: tuple[int, ...]
+    layers: tuple[int, ...]  # empty if only the surprisal is wanted
     options: Options
 
     @property
@@ -122,6 +125,8 @@ def existing(store: Store, space: str, *, replace: bool) -> Space | None:
 def _layers(text: str, depth: int, model: str) -> tuple[int, ...]:
     if text == "all":
         return tuple(range(depth + 1))
+    if text == "none":
+        return ()
     layers = sorted({layer for group in parse_layers(text, depth) for layer in group})
     for layer in (layers[0], layers[-1]):
         if not 0 <= layer <= depth:
