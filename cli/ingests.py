@@ -57,6 +57,8 @@ def corpus(store: Path | None, **arguments: Any) -> Any:
 @click.option("--target", multiple=True, metavar="COL", help="Add the token_id of this column's word or phrase.")
 @click.option("--position", multiple=True, metavar="N|COL", help="Add that of the word at this position, from 1.")
 @click.option("--span", multiple=True, metavar="COL", help="Add that of the characters START:END, from 0.")
+@click.option("--word", metavar="COL", help="Make a corpus from running text with a word in each row.")
+@click.option("--document", metavar="COL", help="The column that names each row's text. [its file]")
 @encoding_option
 @click.option("--sheet", help="The sheet of a workbook.")
 @click.option("--columns", metavar="A,B", help="Name the columns of a file that has no header.")
@@ -79,6 +81,7 @@ def table(store: Path | None, quoting: bool, no_quoting: bool, **arguments: Any)
     \b
     Example:
       lexstore ingest table stimuli stimuli.xlsx --sentence sentence --target verb
+      lexstore ingest table provo provo.tsv --word word --document text_id
     """
     if quoting and no_quoting:
         raise click.UsageError("--quoting and --no-quoting contradict each other. Give one of them.")

@@ -38,10 +38,32 @@ def outline_query(sentences: str = "sentences", tokens: str = "tokens") -> str:
         JOIN {sentences} USING (sentence_id) ORDER BY sentence_id"""
 
 
+def corpus_outline(catalog: Catalog, corpus: str) -> pa.Table:
+    """The outline of one corpus, with each sentence's `source`, `document`, `sentence_number` and `context`.
+
+    `context` is a hash of the ids of all sentences of its document, in their order.
+    """
+    outline = outline_query("(FROM sentences WHERE corpus = $1)", "(FROM tokens WHERE corpus = $1)")
+    query = f"""
+        WITH own AS (SELECT sentence_id, source, document, sentence_number FROM main.sentences WHERE corpus = $1),
+             contexts AS (
+                SELECT source, document, unhex(md5(list(sentence_id ORDER BY sentence_number)::VARCHAR)) AS context
+                FROM own GROUP BY ALL)
+        FROM ({outline}) JOIN own USING (sentence_id) JOIN contexts USING (source, document) ORDER BY sentence_id"""
+    return catalog.table(query, corpus)
+
+
+def changed_contexts(catalog: Catalog, corpus: str, outline: pa.Table) -> np.ndarray:
+    """The tokens that were taken out and have come back, but in a document that reads differently."""
+    query = """SELECT first_token, length FROM "$old" old SEMI JOIN "$new" new
+               ON old.sentence_id = new.sentence_id AND old.context != new.context ORDER BY first_token"""
+    changed = catalog.table(query, old=outline, new=corpus_outline(catalog, corpus))
+    return ranges(changed["first_token"].to_numpy(), changed["length"].to_numpy())
+
+
 def take_out(catalog: Catalog, corpus: str) -> pa.Table:
     """Delete a corpus, and return its outline. Put back any of its sentences, and then call `release`."""
-    query = outline_query("(FROM sentences WHERE corpus = $1)", "(FROM tokens WHERE corpus = $1)")
-    outline = catalog.table(query, corpus)
+    outline = corpus_outline(catalog, corpus)
     catalog.run("DELETE FROM tokens WHERE corpus = ?", corpus)
     catalog.run("DELETE FROM sentences WHERE corpus = ?", corpus)
     return outline

@@ -21,6 +21,11 @@ def mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
     return flags.to_numpy(zero_copy_only=False)
 
 
+def changes(values: pa.Array | pa.ChunkedArray) -> Mask:
+    """Whether each value differs from the one before it. The first does, and so does any beside a NULL."""
+    return np.append(True, mask(pc.not_equal(values[1:], values[:-1]).fill_null(True)))
+
+
 def map_columns(function: Callable[[pa.ChunkedArray], Any], columns: Sequence[pa.ChunkedArray]) -> list[Any]:
     """`function` of each column, on all cores."""
     if not columns or len(columns[0]) < LONG_COLUMN:

@@ -5,7 +5,7 @@ The first two are defined at https://universaldependencies.org/format.html and /
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -60,20 +60,26 @@ def read_conllu(file: CorpusFile, advance: Advance | None = None) -> Iterator[Ba
 
 @dataclass
 class _Documents:
-    """Follows a file's documents. One that has no id is called `FILE#1`, `FILE#2` and so on."""
+    """Follows a file's documents. One that has no id is called `FILE#1`, `FILE#2` and so on.
+
+    One that repeats an id gets its number too, so that a name stands for one run of sentences.
+    """
 
     source: str
     current: str | None = None
-    count: int = 0
+    seen: set[str] = field(default_factory=set)
 
     def of(self, records: Indices, comments: Lines) -> pa.Array:
         """The document of each record, given the comments that follow those seen so far."""
         starts = comments.where(mask(pc.match_substring_regex(comments["TEXT"], NEW_DOCUMENT)))
         names = [self.current]
         for text in starts["TEXT"].to_pylist():
-            self.count += 1
             named = DOCUMENT_ID.match(text)
-            names.append(named[1] if named else f"{self.source}#{self.count}")
+            name = named[1] if named else self.source
+            while name in self.seen or name == self.source:
+                name += f"#{len(self.seen) + 1}"
+            self.seen.add(name)
+            names.append(name)
         self.current = names[-1]
         return pa.array(names, pa.string()).take(np.searchsorted(starts.records, records, "right"))
 

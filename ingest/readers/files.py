@@ -8,6 +8,7 @@ import lzma
 import os
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -52,6 +53,12 @@ def source_names(paths: Sequence[Path]) -> list[str]:
         return [path.name for path in full]
     shared = os.path.commonpath(full)
     return [path.relative_to(shared).as_posix() for path in full]
+
+
+def check_distinct(paths: Sequence[Path]) -> None:
+    for source, times in Counter(source_names(paths)).items():
+        if times > 1:
+            raise LexstoreError(f"{source} is given twice, which would repeat what it holds.")
 
 
 def total_bytes(paths: Sequence[Path]) -> int:

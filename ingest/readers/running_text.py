@@ -67,6 +67,14 @@ def read_blocks(files: Sequence[CorpusFile], description: str) -> Iterator[tuple
             yield from ((file, future.result()) for future in pending)
 
 
+def sentence_bounds(words: pa.Array, document_starts: Indices) -> Indices:
+    """(sentences + 1,) where each starts among words that still have their punctuation, such as `ran.`"""
+    encoded = words.dictionary_encode()
+    after_stops = _full_stops(encoded.dictionary, encoded.indices.to_numpy()) + 1
+    bounds = np.unique(np.concatenate([document_starts, after_stops, [len(words)]]))
+    return _in_pieces(bounds, np.arange(len(words) + 1))
+
+
 def _treebank_block(batch: Batch) -> Block:
     forms = batch.words["form"].combine_chunks().dictionary_encode()
     return Block(fold_array(forms.dictionary), forms.indices.to_numpy(), batch.bounds, lambda at: list(batch.take(at)))

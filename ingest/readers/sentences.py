@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise
 from typing import Self
 
@@ -124,7 +124,7 @@ def cut_at(sentence: Sentence, breaks: Iterable[int]) -> Sentence:
     spans: list[Span] = []
     for start, end in sentence.spans:
         spans += pairwise([start, *ordered[bisect_right(ordered, start) : bisect_left(ordered, end)], end])
-    return Sentence(sentence.text, [sentence.text[start:end] for start, end in spans], spans)
+    return replace(sentence, forms=[sentence.text[start:end] for start, end in spans], spans=spans)
 
 
 def check_limits(sentence: Sentence, source: object, number: int, place: str = "line") -> Sentence:

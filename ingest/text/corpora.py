@@ -1,7 +1,7 @@
 """`ingest corpus`: a treebank, tagged words, text with a sentence on each line, or a draw from running text."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from dataclasses import replace as changed
 
 from ...query.connection import Rows
 from ...query.results import Result
@@ -13,9 +13,9 @@ from ..contexts import Draw, draw_contexts
 from ..encoding.word_types import report_absent, words_in
 from ..readers.conllu import read_conllu
 from ..readers.corpus_file import CorpusFile, corpus_files
-from ..readers.files import Files, lines, paths_of, total_bytes
-from ..readers.sentences import Batch, check_limits, cut, in_batches
-from .numbering import Sources, add_corpus
+from ..readers.files import Files, check_distinct, lines, paths_of, total_bytes
+from ..readers.sentences import Batch, Sentence, check_limits, cut, in_batches
+from .numbering import add_corpus, by_source
 
 
 @recorded
@@ -42,22 +42,24 @@ def ingest_corpus(
     vectors of others it needs `drop_vectors`.
     """
     paths = paths_of(files)
+    check_distinct(paths)
     check_name(store, "corpus", name, replace)
     drawn = None
     if words is not None:
         asked = words_in(store, words)
         draw = draw_contexts(paths, asked, contexts, seed, encoding=encoding, columns=columns)
         report_absent(asked, draw)
-        drawn = _by_source(draw)
+        drawn = by_source(_apart(draw))
     with progress("Reading", total_bytes(paths)) as advance, committing(store) as commit:
         sources = drawn or [(file.source, _batches(file, advance)) for file in corpus_files(paths, encoding, columns)]
         ids = add_corpus(commit, name, sources, replace=replace, drop_vectors=drop_vectors)
     return Result.of([{"corpus": name, "sentences": len(ids.sentence_id), "tokens": ids.tokens}])
 
 
-def _by_source(draw: Draw) -> Sources:
-    for source, pairs in groupby(zip(draw.sources, draw.sentences, strict=True), lambda pair: pair[0]):
-        yield source, in_batches(sentence for _, sentence in pairs)
+def _apart(draw: Draw) -> Iterator[tuple[str, Sentence]]:
+    """Drawn sentences were no neighbours in the text, so each is a document of its own."""
+    for number, (source, sentence) in enumerate(zip(draw.sources, draw.sentences, strict=True), 1):
+        yield source, changed(sentence, document=f"{sentence.document or source}#{number}")
 
 
 def _batches(file: CorpusFile, advance: Advance) -> Iterator[Batch]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from ...store.commit import Commit, check_new_name
 from ...store.corpora import next_ids, outline_query, release, reserve_ids, take_out
 from ...store.errors import LexstoreError
 from ...store.indexes import ranges
-from ..readers.sentences import Batch
+from ..readers.sentences import Batch, Sentence, in_batches
 
 INSERT_WORDS = 50_000  # the batches of small files wait for this many, since each statement has its own cost
 
@@ -24,6 +25,12 @@ class CorpusIds:
     sentence_id: np.ndarray
     first_token: np.ndarray
     tokens: int
+
+
+def by_source(sentences: Iterable[tuple[str, Sentence]]) -> Sources:
+    """From sentences that each come after their file's name."""
+    for source, pairs in groupby(sentences, lambda pair: pair[0]):
+        yield source, in_batches(sentence for _, sentence in pairs)
 
 
 def add_corpus(commit: Commit, name: str, sources: Sources, *, replace: bool, drop_vectors: bool = False) -> CorpusIds:

@@ -15,12 +15,14 @@ from ...store.catalog import Store
 from ...store.commit import check_new_name, committing
 from ...store.errors import LexstoreError
 from ...store.reporting import log
-from ..readers.files import Files, paths_of, source_names
+from ..readers.files import Files, check_distinct, paths_of, source_names
 from ..readers.sentences import Span
-from ..readers.table_file import SEPARATOR_NAMES, TableFile, as_list, line_numbers, own_name
+from ..readers.table_file import SEPARATOR_NAMES, TableFile, as_list, line_numbers
 from ..readers.tables import read_frame, read_table, stacked
-from .pointers import Repeatable, pointers_of, texts_of
+from .pointers import Repeatable, check_word_options, listed, pointers_of
 from .table_corpus import TableCorpus
+from .table_rows import TableRows
+from .word_rows import WordRows
 
 FRAME = "data frame"  # stands for its file's name
 ID_COLUMNS = ("sentence_id", "token_id")
@@ -48,6 +50,8 @@ def ingest_table(
     target: Repeatable = None,
     position: Sequence[int | str] | int | str | None = None,
     span: Repeatable = None,
+    word: str | None = None,
+    document: str | None = None,
     replace: bool = False,
     drop_vectors: bool = False,
 ) -> Result:
@@ -65,10 +69,16 @@ def ingest_table(
     `sentence` names a column from which to make a corpus, also called `name`, and adds `sentence_id`.
     `target` (a column of words or phrases), `position` (a number from 1, or a column) or `span` (a column
     of `START:END`) adds `token_id`. With `sentence=["a", "b"]` the ids are `a_token_id`, `b_token_id` and so on.
+
+    `word` names a column of running text with a word in each row, and adds both ids. `document` names the column
+    that tells its texts apart. With `position`, rows of the same document and position are one word.
+
     `drop_vectors` lets `replace` remove sentences that were encoded.
     """
     check_new_name(None, "table", name, replace)
-    pointers = pointers_of(sentence, target, position, span)
+    check_word_options(word, document, sentence, target, position, span)
+    pointers = pointers_of(sentence, target, position, span) if word is None else []
+    texts = [*listed(word), *(column for each in pointers for column in each.text_columns)]
     options = TableFile(
         Path(FRAME),
         encoding=encoding,
@@ -81,7 +91,7 @@ def ingest_table(
         all_rows=all_rows,
         row_names=row_names,
         decimal=decimal,
-        text_columns=[*as_list(text_columns), *(column for each in pointers for column in each.text_columns)],
+        text_columns=[*as_list(text_columns), *texts],
         na_values=as_list(na_values),
         untrimmed=[each.sentence for each in pointers if each.span],
     )
@@ -91,17 +101,23 @@ def ingest_table(
     if not table.num_rows:
         raise LexstoreError(f"{source} has a header and no rows. If that line is data, give --columns.")
 
-    corpus = places = None
-    if pointers:
-        cells = {each.sentence: texts_of(table, each.sentence, source) for each in pointers}
-        corpus = TableCorpus({source: len(part) for source, part in parts.items()}, cells)
-        places = {each.sentence: each.locate(corpus, table, source) for each in pointers}
+    rows = TableRows(table, {source: len(part) for source, part in parts.items()})
+    words = corpus = None
+    places = {}
+    if word is not None:
+        words = WordRows(rows, word, document, next(map(str, listed(position)), None))
+    elif pointers:
+        has_targets = bool(target or listed(position) or span)
+        corpus = TableCorpus(rows, [each.sentence for each in pointers], document, has_targets)
+        places = {each.sentence: each.locate(corpus, rows) for each in pointers}
     with committing(store) as commit:
         if check_new_name(commit, "table", name, replace):
             commit.drop_relation(name)  # so that it no longer holds on to the old corpus's tokens
-        if corpus and places:
+        if words:
+            table = _with_ids(table, words.add_to(commit, name, replace=replace, drop_vectors=drop_vectors))
+        if corpus:
             corpus.add_to(commit, name, replace=replace, drop_vectors=drop_vectors)
-            table = _with_ids(table, corpus, places)
+            table = _with_ids(table, _ids_in(corpus, rows, places))
         commit.put_table(name, table, replace=False, foreign=True)
     return Result.of([{"table": name, "rows": table.num_rows, "columns": table.column_names}])
 
@@ -117,20 +133,23 @@ def _read(file: Files | Any, options: TableFile) -> dict[str, pa.Table]:
             )
         return {FRAME: read_frame(file, options)}
     paths = paths_of(files)
+    check_distinct(paths)
     sources = source_names(paths)
-    if len(set(sources)) < len(sources):
-        raise LexstoreError(f"{max(sources, key=sources.count)} is given twice, which would repeat its rows.")
     return {source: read_table(changed(options, path=path)) for source, path in zip(sources, paths, strict=True)}
 
 
-def _with_ids(table: pa.Table, corpus: TableCorpus, places: dict[str, list[Span] | None]) -> pa.Table:
-    """Add the store's ids. A file's own `token_id` steps aside, or it would be taken for one of them."""
+def _ids_in(corpus: TableCorpus, rows: TableRows, places: dict[str, list[Span] | None]) -> dict[str, pa.Array]:
     ids = {}
     for column, found in places.items():
-        prefix = f"{own_name(table.column_names, column, FRAME)}_" if len(places) > 1 else ""
+        prefix = f"{rows.own_name(column)}_" if len(places) > 1 else ""
         ids[f"{prefix}sentence_id"] = corpus.sentence_ids(column)
         if found is not None:
             ids[f"{prefix}token_id"] = corpus.token_ids(column, found)
+    return ids
+
+
+def _with_ids(table: pa.Table, ids: dict[str, pa.Array]) -> pa.Table:
+    """Add the store's ids. A file's own `token_id` steps aside, or it would be taken for one of them."""
     with_ids = with_columns(step_aside(table, ID_COLUMNS, GIVEN), ids, GIVEN)
     for old, new in zip(table.column_names, with_ids.column_names, strict=False):
         if old != new:

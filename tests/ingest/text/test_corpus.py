@@ -24,7 +24,8 @@ def test_plain_text_is_cut_into_words_that_point_into_their_sentence(tmp_path, e
 
 def test_heads_are_token_ids_across_files(tmp_path):
     (tmp_path / "a.conllu").write_text("1\tDogs\t_\t_\t_\t_\t2\tnsubj\t_\t_\n2\tbark\t_\t_\t_\t_\t0\troot\t_\t_\n")
-    ingest_corpus(None, "c", ["a.conllu", "a.conllu"])
+    (tmp_path / "b.conllu").write_text((tmp_path / "a.conllu").read_text())
+    ingest_corpus(None, "c", ["a.conllu", "b.conllu"])
     assert connect().sql("SELECT token_id, head_id FROM tokens").fetchall() == [(1, 2), (2, None), (3, 4), (4, None)]
 
 
