@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
 from ...store.indexes import ranges
 from ..readers.sentences import Sentence
+
+# A longer document is passed in stretches, each with a margin of unwanted text that holds at least half a window.
+STRETCH_CHARACTERS = 200_000
+MARGIN_CHARACTERS = 50_000
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class Passage:
     forms: pa.Array
     spans: np.ndarray  # (words, 2), in the characters of the word's text
     targets: np.ndarray  # the words whose vectors are wanted; a word may be wanted many times
+    documents: np.ndarray | None = None  # a number for each of `texts`; neighbours with the same are read as one
 
     @classmethod
     def of(cls, sentences: Sequence[Sentence]) -> "Passage":
@@ -30,6 +36,19 @@ class Passage:
 
     def wanting(self, targets: np.ndarray) -> "Passage":
         return replace(self, targets=targets)
+
+    def joined(self) -> "Passage":
+        """The same words, with each document's sentences as one text, a space between each two."""
+        if self.documents is None or not self.texts:
+            return self
+        opens_document = np.append(True, self.documents[1:] != self.documents[:-1])
+        document = np.cumsum(opens_document) - 1  # of each sentence
+        firsts = np.flatnonzero(opens_document)
+        texts = [" ".join(self.texts[first:stop]) for first, stop in pairwise([*firsts, len(self.texts)])]
+        origins = np.cumsum([0, *(len(text) + 1 for text in self.texts[:-1])])
+        shifts = origins - origins[firsts][document]
+        spans = self.spans + shifts[self.sentence, None]
+        return Passage(texts, document[self.sentence], self.forms, spans, self.targets)
 
 
 @dataclass(frozen=True)

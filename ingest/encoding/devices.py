@@ -17,13 +17,14 @@ WORKING_VECTORS = 24  # that a block holds for each piece as it runs; most are i
 class Tuning:
     pieces: int  # in a batch, if memory allows
     padding: int  # wasted pieces that cost as much as starting another batch
+    logits: int  # in a block; a CPU's should stay in its cache
     precisions: tuple[str, ...]  # that `auto` tries, fastest first
 
 
 TUNINGS = {
-    "cpu": Tuning(1_024, 32, ("float32",)),
-    "mps": Tuning(4_096, 256, ("float16", "float32")),
-    "cuda": Tuning(32_768, 1_024, ("float16", "tf32", "float32")),
+    "cpu": Tuning(1_024, 32, 1 << 20, ("float32",)),
+    "mps": Tuning(4_096, 256, 1 << 24, ("float16", "float32")),
+    "cuda": Tuning(32_768, 1_024, 1 << 26, ("float16", "tf32", "float32")),
 }
 
 

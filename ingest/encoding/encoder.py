@@ -1,4 +1,4 @@
-"""Running a model over a passage: one pooled vector for each wanted word and layer."""
+"""Running a model over a passage: for each wanted word, a pooled vector in each layer, and its surprisal."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,21 +15,47 @@ from ..readers.sentences import cut
 from .alignment import Passage, Pieces
 from .batching import Batch, Windows
 from .devices import TUNINGS, batch_pieces, device_named, is_out_of_memory, send
-from .models.hub import loading_errors
+from .models.hub import loading_errors, no_surprisal
 from .models.kinds import kind_of
 from .narrowing import Dtype, half_keeps
 from .placement import HALVES, Placement
+from .prediction import predictor_for
 from .recipe import Recipe
 
 # For `auto` to take a faster precision, its cosines with float32 must reach these.
 USUAL_COSINE = 0.9999  # in all vectors but a few
 FEW = 0.01
 LEAST_COSINE = 0.999  # in those
+# And its surprisals and entropies must be this near, in bits.
+USUAL_BITS = 0.02
+MOST_BITS = 0.1
 
 SAMPLE_CHARACTERS = 500  # of each sentence in the sample
 BATCHES_BEFORE_PACKING = 16  # trying it costs a batch, and it saves about 7% of each
+CAUSAL_GAIN = 4  # it may save so many times as much under a causal model, whose rows share their beginnings
 
 Layers = dict[int, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Output:
+    """What one batch gives. Every array has a row for each of its targets."""
+
+    targets: np.ndarray  # indexes into the passage's targets
+    layers: Layers
+    surprisal: np.ndarray | None = None  # in bits, if it was asked for; NaN where it is undefined
+    entropy: np.ndarray | None = None
+
+    def __iter__(self) -> Iterator:  # until the jobs use the names
+        return iter((self.targets, self.layers))
+
+
+@dataclass(frozen=True)
+class _Pooled:
+    """A batch's results in float32, on the device."""
+
+    vectors: dict[int, Tensor]  # by layer, (targets, dim)
+    bits: Tensor  # (2, targets): surprisal and entropy. Without them it is empty.
 
 
 @dataclass(frozen=True)
@@ -39,7 +65,8 @@ class _Launched:
     batch: Batch
     vectors: dict[int, Tensor]  # by layer, in float32 and on the device
     copies: list[Tensor]  # the same as they will be stored, on their way to main memory
-    checks: Tensor  # (layers, 2), on its way too: whether all are finite, and whether the copy keeps them
+    bits: Tensor  # on its way too, as are the checks
+    checks: Tensor  # (layers, 2): whether all are finite, and whether the copy keeps them
     arrival: torch.Event | None
 
 
@@ -52,16 +79,22 @@ class Encoder:
         self._tuning = TUNINGS[self.device.type]
         self._pieces_seen = 0
         self._tried_packing = False
+        self._wants_surprisal = recipe.options.surprisal
         asked = recipe.options.precision
         precisions = self._tuning.precisions if asked == "auto" else (asked,)
 
         with loading_errors(recipe.name):
-            self.network = kind_of(recipe.checkpoint.source)(recipe.checkpoint, bos=not recipe.options.no_bos)
+            kind = kind_of(recipe.checkpoint.source)
+            self.network = kind(recipe.checkpoint, bos=not recipe.options.no_bos, head=self._wants_surprisal)
+            if self._wants_surprisal and not self.network.head:
+                raise no_surprisal(recipe.name, "its files hold no language-model head")
             self._placement = Placement(self.network.module, self.device)
             with self._fitting("its weights"):
                 self._set_precision(precisions[0])
                 with self._placement.running(exact=True):
                     self.network.inspect()
+        head = self.network.head
+        self._predictor = predictor_for(self.network, head, recipe.depth, self.device) if head else None
         windows = self.prepare(Passage.of([cut(text[:SAMPLE_CHARACTERS]) for text in sample]))
         self._check_vocabulary(windows.pieces)
         self._choose_precision(precisions, windows)
@@ -72,14 +105,17 @@ class Encoder:
 
     def prepare(self, passage: Passage) -> Windows:
         """Tokenize and align. It leaves the device alone, so it can overlap with `run`."""
-        return Windows(passage, self.network.pieces(passage), self.network.limits, self.recipe.options.pool)
+        passage = passage.joined()
+        pieces = self.network.pieces(passage)
+        return Windows(passage, pieces, self.network.limits, self.recipe.options.pool, surprisal=self._wants_surprisal)
 
-    def run(self, windows: Windows, dtype: Dtype) -> Iterator[tuple[np.ndarray, Layers]]:
-        """Batch by batch, indexes into the passage's targets and their (targets, dim) vectors in each layer.
+    def run(self, windows: Windows, dtype: Dtype) -> Iterator[Output]:
+        """Batch by batch, the results for each of the passage's targets that has pieces.
 
         A layer comes as float32 where float16 would change one of its vectors by over 0.1%.
         """
         self._consider_packing(windows)
+        windows = windows.within(self.network.limits)
         previous = None
         for launched in self._launches(windows, dtype):  # the device works on one while we hand over the other
             if previous:
@@ -99,13 +135,13 @@ class Encoder:
 
     def _set_precision(self, precision: str) -> None:
         self._placement.set_precision(precision)
-        self._batch_pieces = batch_pieces(self.device, self.recipe.dim, len(self.recipe.layers))
+        self._batch_pieces = batch_pieces(self.device, self.recipe.dim, len(self.recipe.layers) + self._wants_surprisal)
 
     def _choose_precision(self, precisions: Sequence[str], sample: Windows) -> None:
         """Go from the first of `precisions` to the next until one agrees with float32. The last needs no check."""
         for slower in precisions[1:]:
             with self._fitting("the check against float32"):
-                if not self._failure_on(sample) and are_close_enough(self._cosines_with_float32(sample)):
+                if not self._failure_on(sample) and are_close_enough(*self._compared_with_float32(sample)):
                     break
             log.info("%s is not accurate enough in %s: going on in %s", self.recipe.name, self.precision, slower)
             with self._fitting(f"its weights in float32, and it is not accurate enough in {self.precision}"):
@@ -127,29 +163,37 @@ class Encoder:
             return str(error).split("\n")[0]
         return None
 
-    def _cosines_with_float32(self, windows: Windows) -> np.ndarray:
-        """One for each word in each layer."""
-        cosines = [np.empty(0)]
+    def _compared_with_float32(self, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
+        """A cosine for each word in each layer, and how far off each surprisal and entropy is."""
+        cosines, bits_off = [np.empty(0)], [np.empty(0)]
         begin = 0
         while begin < len(windows):
             batch = self._batch_from(windows, begin)
             exact = self._pooled(batch, exact=True)
-            for layer, vectors in self._pooled(batch).items():
-                are_equal = (vectors == exact[layer]).all(1)  # zeros have no cosine
-                cosine = functional.cosine_similarity(vectors, exact[layer])
+            rounded = self._pooled(batch)
+            for layer, vectors in rounded.vectors.items():
+                are_equal = (vectors == exact.vectors[layer]).all(1)  # zeros have no cosine
+                cosine = functional.cosine_similarity(vectors, exact.vectors[layer])
                 cosines.append(cosine.masked_fill(are_equal, 1).cpu().numpy())
+            bits_off.append((rounded.bits - exact.bits).abs().flatten().cpu().numpy())
             begin += len(batch.lengths)
-        return np.concatenate(cosines)
+        return np.concatenate(cosines), np.concatenate(bits_off)
 
     def _consider_packing(self, windows: Windows) -> None:
-        self._pieces_seen += int(windows.lengths.sum())
+        pieces = int(windows.lengths.sum())
+        if self.network.limits.causal:
+            pieces *= CAUSAL_GAIN
+        elif self._predictor:  # a masked model reads a word's window again for each of its pieces
+            pieces += pieces * len(windows.has_pieces) // max(len(windows), 1)
+        self._pieces_seen += pieces
         if not self._tried_packing and self._pieces_seen > BATCHES_BEFORE_PACKING * self._batch_pieces:
             self._tried_packing = True
+            deepest = self.recipe.depth if self._predictor else self.recipe.layers[-1]
             with self._fitting("one sentence"), self._placement.running(exact=True):
-                self.network.try_packing(self._batch_pieces, self.recipe.layers)
+                self.network.try_packing(self._batch_pieces, deepest)
 
     def _batch_from(self, windows: Windows, begin: int) -> Batch:
-        end = windows.batch_end(begin, self._batch_pieces, self._tuning.padding, self.network.limits)
+        end = windows.batch_end(begin, self._batch_pieces, self._tuning.padding)
         return windows.batch(begin, end)
 
     def _launches(self, windows: Windows, dtype: Dtype) -> Iterator[_Launched]:
@@ -169,8 +213,7 @@ class Encoder:
                 yield launched
                 begin += len(batch.lengths)
 
-    def _pooled(self, batch: Batch, *, exact: bool = False) -> dict[int, Tensor]:
-        """By layer, the (targets, dim) vectors in float32."""
+    def _pooled(self, batch: Batch, *, exact: bool = False) -> _Pooled:
         bags = send(batch.bags, self.device)
         members = torch.arange(len(batch.rows), device=self.device)
         mode = "max" if self.recipe.options.pool == "max" else "mean"
@@ -183,22 +226,27 @@ class Encoder:
                 vectors[layer] = functional.embedding_bag(members, states.float(), bags, mode=mode)
 
         with self._placement.running(exact=exact):
+            if self._predictor and batch.scored:
+                bits = self._predictor.run(batch, batch.scored, self.recipe.layers, pool, self._batch_pieces)
+                return _Pooled(vectors, bits)
             self.network.run(batch, self.recipe.layers, pool)
-        return vectors
+        return _Pooled(vectors, torch.empty(0))
 
     def _launch(self, batch: Batch, dtype: Dtype, *, exact: bool = False) -> _Launched:
-        vectors = self._pooled(batch, exact=exact)
+        pooled = self._pooled(batch, exact=exact)
         is_cuda = self.device.type == "cuda"
-        copies, checks = [], []
-        for wide in vectors.values():
+        copies = []
+        checks = torch.empty(len(pooled.vectors), 2, dtype=torch.bool, device=self.device)
+        for i, wide in enumerate(pooled.vectors.values()):
             stored = wide.half() if dtype == "float16" else wide
             copies.append(stored.to("cpu", non_blocking=is_cuda))
-            checks.append(torch.stack([wide.isfinite().all(), half_keeps(stored, wide)]))
-        all_checks = torch.stack(checks).to("cpu", non_blocking=is_cuda)
+            checks[i] = torch.stack([wide.isfinite().all(), half_keeps(stored, wide)])
+        bits = pooled.bits.to("cpu", non_blocking=is_cuda)
+        checks = checks.to("cpu", non_blocking=is_cuda)
         arrival = torch.cuda.current_stream(self.device).record_event() if is_cuda else None
-        return _Launched(batch, vectors, copies, all_checks, arrival)
+        return _Launched(batch, pooled.vectors, copies, bits, checks, arrival)
 
-    def _collect(self, launched: _Launched, dtype: Dtype) -> tuple[np.ndarray, Layers]:
+    def _collect(self, launched: _Launched, dtype: Dtype) -> Output:
         if not _arrives_finite(launched):
             with self._fitting(f"redoing in float32 a batch that overflows in {self.precision}"):
                 launched = self._launch(launched.batch, dtype, exact=True)
@@ -208,7 +256,10 @@ class Encoder:
         for i, (layer, wide) in enumerate(launched.vectors.items()):
             copy_keeps_them = launched.checks[i, 1]
             layers[layer] = (launched.copies[i] if copy_keeps_them else wide.cpu()).numpy()
-        return launched.batch.targets, layers
+        if not (scored := launched.batch.scored):
+            return Output(launched.batch.targets, layers)
+        surprisal, entropy = np.where(scored.is_defined, launched.bits.numpy(), np.nan)
+        return Output(launched.batch.targets, layers, surprisal, entropy)
 
     @contextmanager
     def _fitting(self, what: str) -> Iterator[None]:
@@ -229,13 +280,15 @@ class Encoder:
         )
 
 
-def are_close_enough(cosines: np.ndarray) -> bool:
-    """Whether a precision may stand in for float32. A vector that is not finite says no."""
-    outliers = np.count_nonzero(cosines < USUAL_COSINE)
-    return bool((cosines >= LEAST_COSINE).all() and outliers <= FEW * len(cosines))
+def are_close_enough(cosines: np.ndarray, bits_off: np.ndarray) -> bool:
+    """Whether a precision may stand in for float32. A value that is not finite says no."""
+    if not ((cosines >= LEAST_COSINE).all() and (bits_off <= MOST_BITS).all()):
+        return False
+    outliers = (cosines < USUAL_COSINE, bits_off > USUAL_BITS)
+    return all(is_outlier.sum() <= FEW * len(is_outlier) for is_outlier in outliers)
 
 
 def _arrives_finite(launched: _Launched) -> bool:
     if launched.arrival:
         launched.arrival.synchronize()
-    return bool(launched.checks[:, 0].all())
+    return bool(launched.checks[:, 0].all() and launched.bits.isfinite().all())

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
+
+from .kernels import use_fast_kernels
 
 HALVES = {"float16": torch.float16, "bfloat16": torch.bfloat16}
 
@@ -72,10 +73,9 @@ class Placement:
 
     def settle(self) -> None:
         """Take the fastest kernels for a precision that will not change again."""
-        x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
-        if self.device.type == "cpu" and self.precision == "float32" and x86:
+        if self.device.type == "cpu" and self.precision == "float32":
             self._weights.clear()
-            _use_onednn(self.module)
+            use_fast_kernels(self.module)
 
     @contextmanager
     def running(self, *, exact: bool = False) -> Iterator[None]:
@@ -141,18 +141,3 @@ def _float32_as(mode: str) -> Iterator[None]:
     finally:
         for backend, usual in zip(backends, before, strict=True):
             backend.fp32_precision = usual
-
-
-def _linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
-
-
-def _use_onednn(module: nn.Module) -> None:
-    """Run the linear layers on oneDNN. PyTorch's default, MKL, leaves AVX-512 unused on AMD processors."""
-    layers: Any = module.modules()
-    for layer in layers:
-        if type(layer) is nn.Linear:
-            layer.forward = partial(_linear, weight=layer.weight, bias=layer.bias)
-        elif type(layer).__name__ == "Conv1D":  # GPT-2's linear layer, whose weight is transposed
-            layer.weight.data = layer.weight.T.contiguous().T
-            layer.forward = partial(_linear, weight=layer.weight.T, bias=layer.bias)

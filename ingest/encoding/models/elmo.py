@@ -17,16 +17,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_sequence
 
-from ....store.errors import LexstoreError, listing, require
+from ....store.errors import LexstoreError, require
 from ..alignment import Passage, Pieces
 from ..batching import Batch, Limits
 from ..devices import send
+from .folders import elmo_files, holds_elmo
 from .network import MOST_POSITIONS, Checkpoint, Network, Shape, Take
 
 if TYPE_CHECKING:
     import h5py
-
-FILES = ("*options.json", "*weights.hdf5")
 
 # A word is spelled in UTF-8 bytes, and these marks follow the 256 byte values.
 SENTENCE_START, SENTENCE_END, WORD_START, WORD_END, PADDING = range(256, 261)
@@ -40,11 +39,7 @@ class ElmoNetwork(Network):
 
     @staticmethod
     def recognises(source: str) -> bool:
-        return any(_matches(source, pattern) for pattern in FILES)
-
-    @staticmethod
-    def files(folder: Path) -> Sequence[Path]:
-        return elmo_files(folder)
+        return holds_elmo(source)
 
     @staticmethod
     def shape(checkpoint: Checkpoint) -> Shape:
@@ -52,7 +47,7 @@ class ElmoNetwork(Network):
         lstm = json.loads(options_path.read_bytes())["lstm"]
         return Shape(lstm["n_layers"], 2 * lstm["projection_dim"])
 
-    def __init__(self, checkpoint: Checkpoint, *, bos: bool) -> None:
+    def __init__(self, checkpoint: Checkpoint, *, bos: bool, head: bool) -> None:
         self.module = Elmo(checkpoint.source)
         self.limits = Limits(room=MOST_POSITIONS)
 
@@ -67,26 +62,6 @@ class ElmoNetwork(Network):
         places = send(batch.rows, states[0].device), send(batch.columns, states[0].device)
         for layer in layers:
             take(layer, states[layer][places])
-
-
-def elmo_files(folder: str | Path) -> tuple[Path, Path]:
-    """The options and the weights of the one model in `folder`."""
-    found = []
-    for pattern in FILES:
-        paths = _matches(folder, pattern)
-        if len(paths) != 1:
-            raise LexstoreError(
-                f"ELMo needs one file named {pattern} in {folder}, which has "
-                f"{listing([path.name for path in paths]) or 'none'}. "
-                "Give each model a folder of its own, with its options and its weights."
-            )
-        found += paths
-    return found[0], found[1]
-
-
-def _matches(folder: str | Path, pattern: str) -> list[Path]:
-    # macOS leaves a hidden `._name` beside each file on other systems' disks.
-    return sorted(path for path in Path(folder).glob(pattern) if not path.name.startswith("."))
 
 
 class Elmo(nn.Module):

@@ -18,6 +18,13 @@ def cannot_load(model: object, cause: str, remedy: str = "") -> LexstoreError:
     return LexstoreError(f"cannot load the model '{model}': {cause.rstrip('.')}. {remedy}".rstrip())
 
 
+def no_surprisal(model: object, cause: str) -> LexstoreError:
+    return LexstoreError(
+        f"the model '{model}' cannot give surprisal: {cause}. Use a causal or masked language model, "
+        f"such as openai-community/gpt2, or leave out --surprisal."
+    )
+
+
 @contextmanager
 def loading_errors(model: object) -> Iterator[None]:
     """Report in one line that a model could not be found or loaded. The libraries raise many kinds."""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
 
 from ..alignment import Passage, Pieces
 from ..batching import Batch, Limits
@@ -17,6 +19,10 @@ MOST_POSITIONS = 8_192  # for models that state no limit, or one at which attent
 
 # Is given a layer, and the (pieces, dim) states at a batch's `rows` and `columns`.
 Take = Callable[[int, "Tensor"], None]
+
+
+class StopPassError(Exception):
+    """Ends a forward pass once it has given all that is wanted."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +44,25 @@ class Shape:
     dim: int
 
 
+class Head(Protocol):
+    """What a language model foresees from its last layer. The arrays have an entry for each piece that it knows."""
+
+    starts_word: np.ndarray  # all false if the tokenizer marks no starts
+    ends_text: np.ndarray
+    mask_id: int | None  # of the piece that hides another from a masked model
+
+    def logits(self, states: Tensor, width: int) -> Iterator[tuple[int, Tensor]]:
+        """For each block of `width` pieces, the id of its first and the (states, width) logits in float32."""
+        ...
+
+
 class Network(Protocol):
     """A kind of model. The encoder sees to devices, precision, batches and pooling."""
 
     module: nn.Module
     limits: Limits
     start_token: str | None = None
+    head: Head | None = None
 
     @staticmethod
     def recognises(source: str) -> bool:
@@ -51,17 +70,15 @@ class Network(Protocol):
         ...
 
     @staticmethod
-    def files(folder: Path) -> Sequence[Path]:
-        """The files that decide a local model's vectors. Their hash is its revision."""
-        ...
-
-    @staticmethod
     def shape(checkpoint: Checkpoint) -> Shape:
         """Found without loading the weights."""
         ...
 
-    def __init__(self, checkpoint: Checkpoint, *, bos: bool) -> None:
-        """Load `module` on the CPU, with its weights as they were saved. `bos` gives a causal model a start token."""
+    def __init__(self, checkpoint: Checkpoint, *, bos: bool, head: bool) -> None:
+        """Load `module` on the CPU, with its weights as they were saved.
+
+        `bos` gives a causal model a start token. `head` asks for `self.head` too, if this kind can have one.
+        """
         ...
 
     def pieces(self, passage: Passage) -> Pieces:
@@ -76,6 +93,6 @@ class Network(Protocol):
         """Optional: settle `limits` by trying the model. It is called once, on the device and in float32."""
         return
 
-    def try_packing(self, pieces: int, layers: Sequence[int]) -> None:
-        """Optional: set `limits.packs_up_to`, if a batch of so many pieces can do without padding."""
+    def try_packing(self, pieces: int, layer: int) -> None:
+        """Optional: set `limits.packs_up_to`, if a batch of so many pieces needs no padding, up to this layer."""
         return

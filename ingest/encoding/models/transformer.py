@@ -3,35 +3,31 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from ....store.errors import LexstoreError
-from ....store.indexes import ranges
 from ..alignment import Passage, Pieces
 from ..batching import NO_LIMIT, Batch, Limits
 from ..devices import send
-from .huggingface.checkpoint import load_config, load_text_module, subfolder_of, text_config
+from ..sharing import shared_slots
+from .hub import no_surprisal
+from .huggingface.checkpoint import (
+    is_masked,
+    load_config,
+    load_language_model,
+    load_text_module,
+    text_config,
+)
+from .huggingface.head import LanguageModelHead
 from .huggingface.packing import can_pack, packed_attention
 from .huggingface.vocabulary import Vocabulary
-from .network import MOST_POSITIONS, Checkpoint, Network, Shape, Take
+from .network import MOST_POSITIONS, Checkpoint, Network, Shape, StopPassError, Take
 
-# A model's folder may also hold results, logs and a trainer's state, which are no part of it.
-MODEL_FILES = (
-    *("*.safetensors", "pytorch_model*.bin", "*.index.json"),
-    *("config.json", "generation_config.json", "preprocessor_config.json", "processor_config.json"),
-    *("modules.json", "config_sentence_transformers.json", "sentence_bert_config.json"),
-    *("tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "*vocab*.json", "*vocab*.txt"),
-    *("merges.txt", "dict.txt", "bpe.codes", "*.model", "*.spm"),
-)
 LONGEST_PACKED = 128  # pieces in a row; longer rows are few, and lose little to padding
-
-
-class _EnoughError(Exception):
-    """Ends a forward pass at the deepest layer that is wanted."""
 
 
 class TransformerNetwork(Network):
@@ -44,22 +40,21 @@ class TransformerNetwork(Network):
         return True
 
     @staticmethod
-    def files(folder: Path) -> Sequence[Path]:
-        folder /= subfolder_of(Checkpoint(str(folder)))
-        return sorted(path for path in folder.iterdir() if any(map(path.match, MODEL_FILES)))
-
-    @staticmethod
     def shape(checkpoint: Checkpoint) -> Shape:
         config = text_config(load_config(checkpoint))
         return Shape(config.num_hidden_layers, config.hidden_size)
 
-    def __init__(self, checkpoint: Checkpoint, *, bos: bool) -> None:
+    def __init__(self, checkpoint: Checkpoint, *, bos: bool, head: bool) -> None:
         config = load_config(checkpoint)
         self._config = text_config(config)
         self._source = checkpoint.source
         self._wants_bos = bos
         self._vocabulary = Vocabulary(checkpoint, self._config)  # first, since it is quicker to refuse
-        self.module = load_text_module(checkpoint, config)
+        if head:
+            self.module, self._body = load_language_model(checkpoint, config)
+            self.head = LanguageModelHead(self.module, self._vocabulary, is_masked=is_masked(config))
+        else:
+            self.module = self._body = load_text_module(checkpoint, config)
         self._blocks: nn.ModuleList | None = None
         self._surround(self._vocabulary.prefix, self._vocabulary.suffix)
 
@@ -69,8 +64,12 @@ class TransformerNetwork(Network):
         self._suffix = suffix
         self.start_token = self._vocabulary.name_of(prefix[0]) if prefix else None
         added = len(prefix) + len(suffix)
-        positions = min(_positions(self.module, self._config), self._vocabulary.longest_input)
+        positions = min(_positions(self._body, self._config), self._vocabulary.longest_input)
         self.limits = Limits(int(positions) - added, added, alone_above=_rescaled_above(self._config) - added)
+
+    @property
+    def _device(self) -> torch.device:
+        return next(self._body.parameters()).device
 
     def pieces(self, passage: Passage) -> Pieces:
         return self._vocabulary.pieces(passage)
@@ -89,7 +88,7 @@ class TransformerNetwork(Network):
         causal = _close(whole[:half], changed[:half], 1e-5) and not _close(whole, changed, 1e-5)
 
         # Hooks on the blocks let a pass stop early, if they see the states that the model itself reports.
-        stacks = (m for m in self.module.modules() if isinstance(m, nn.ModuleList) and len(m) == layers[-1])
+        stacks = (m for m in self._body.modules() if isinstance(m, nn.ModuleList) and len(m) == layers[-1])
         self._blocks = next(stacks, None)
         hooked = []
         with suppress(KeyError, LexstoreError):
@@ -101,15 +100,33 @@ class TransformerNetwork(Network):
             start = self._prefix or self._vocabulary.bos
             self._surround(start if self._wants_bos else [], [])
         self.limits = replace(self.limits, causal=causal, can_pad=can_pad)
+        if isinstance(self.head, LanguageModelHead):
+            self._check_head(self.head, row)
 
-    def try_packing(self, pieces: int, layers: Sequence[int]) -> None:
+    def _check_head(self, head: LanguageModelHead, row: np.ndarray) -> None:
+        """The head must suit the way that the model reads, and give the model's own logits when applied in blocks."""
+        if self.limits.causal and head.mask_id is not None:
+            raise no_surprisal(self._source, "it has a masked model's head, but reads only the words before")
+        if not self.limits.causal and head.mask_id is None:
+            raise no_surprisal(self._source, "it reads ahead, and has no way to fill in a hidden word")
+        agrees = False
+        [states] = self._states([row], [self._config.num_hidden_layers])
+        ids = send(np.array([*self._prefix, *row, *self._suffix]), states.device)
+        expected = head.own_logits(ids)[len(self._prefix) :][: len(row)]
+        with suppress(AttributeError, IndexError, RuntimeError, TypeError):
+            blocks = [block for _, block in head.logits(states, expected.shape[1] // 2 + 1)]
+            agrees = _close(torch.cat(blocks, 1).log_softmax(1), expected.log_softmax(1), 1e-4)
+        if not agrees:
+            raise no_surprisal(self._source, "its head cannot be applied apart from its layers")
+
+    def try_packing(self, pieces: int, layer: int) -> None:
         padded = self.limits
         agrees = False
         with suppress(Exception):  # a model that cannot take such a batch may fail in any way
             window = getattr(self._config, "sliding_window", None) or NO_LIMIT
             longest = min(LONGEST_PACKED, padded.room, padded.alone_above, window - padded.added)
             self.limits = replace(padded, packs_up_to=longest)
-            agrees = can_pack(self.module) and self._packing_agrees(pieces, layers[-1])
+            agrees = can_pack(self._body) and self._packing_agrees(pieces, layer)
         if not agrees:
             self.limits = padded
 
@@ -118,7 +135,10 @@ class TransformerNetwork(Network):
         longest = self.limits.packs_up_to
         count = max(1, pieces // (longest + self.limits.added))
         rows = np.split(self._vocabulary.random_pieces(count * longest), count)
-        rows.append(rows[0][: longest // 8 + 1])
+        short = longest // 8 + 1
+        rows.append(
+            np.append(rows[-1][: short // 2], rows[0][short // 2 : short][::-1])
+        )  # it begins like the one above
         packed = self._states(rows, [layer])[0].split(longest)
         return all(_close(packed[i], self._states([rows[i]], [layer])[0], 1e-4) for i in (-2, -1))
 
@@ -133,18 +153,21 @@ class TransformerNetwork(Network):
         ids = self._with_special_tokens(batch)
         is_real = np.arange(ids.shape[1]) < lengths[:, None]
         columns = batch.columns + len(self._prefix)
-        needs_no_padding = is_real.all()
-        if needs_no_padding or batch.lengths.max() > self.limits.packs_up_to:
+        if len(ids) == 1 or batch.lengths.max() > self.limits.packs_up_to:
             inputs = {"input_ids": ids}
-            if not (self.limits.causal or needs_no_padding):
+            if not (self.limits.causal or is_real.all()):
                 inputs["attention_mask"] = is_real.astype(np.int64)
             self._forward(inputs, batch.rows, columns, layers, take)
-        else:
-            positions = ranges(np.full(len(lengths), _first_position(self.module)), lengths)
-            inputs = {"input_ids": ids[is_real][None], "position_ids": positions[None]}
-            row_starts = np.cumsum(lengths) - lengths
-            with packed_attention(self.module, lengths):
-                self._forward(inputs, np.zeros_like(columns), row_starts[batch.rows] + columns, layers, take)
+            return
+
+        # Each piece gets a slot in one long row. Under a causal model, rows that begin alike share those slots.
+        slots = shared_slots(ids, lengths) if self.limits.causal else np.cumsum(is_real).reshape(ids.shape) - 1
+        packed_ids, positions = np.zeros((2, 1, slots[is_real].max() + 1), np.int64)
+        packed_ids[0, slots[is_real]] = ids[is_real]
+        positions[0, slots[is_real]] = np.nonzero(is_real)[1] + _first_position(self._body)
+        inputs = {"input_ids": packed_ids, "position_ids": positions}
+        with packed_attention(self._body, slots, lengths, self._device):
+            self._forward(inputs, np.zeros_like(columns), slots[batch.rows, columns], layers, take)
 
     def _with_special_tokens(self, batch: Batch) -> np.ndarray:
         """(rows, longest). Rows are padded on the right, where no model counts positions from."""
@@ -159,7 +182,7 @@ class TransformerNetwork(Network):
         self, inputs: dict[str, np.ndarray], rows: np.ndarray, columns: np.ndarray, layers: Sequence[int], take: Take
     ) -> None:
         """Run the model, and hand over the states at `rows` and `columns` of its input."""
-        device = next(self.module.parameters()).device
+        device = self._device
         tensors = {name: send(array, device) for name, array in inputs.items()}
         places = send(rows, device), send(columns, device)
         height, width = inputs["input_ids"].shape
@@ -172,7 +195,7 @@ class TransformerNetwork(Network):
         if self._blocks is not None:
             self._run_hooked(self._blocks, tensors, layers, pick)
             return
-        states = self.module(**tensors, output_hidden_states=True).hidden_states
+        states = self._body(**tensors, output_hidden_states=True).hidden_states
         if len(states) <= layers[-1]:
             raise self._gives_no_states()
         for layer in layers:
@@ -185,15 +208,15 @@ class TransformerNetwork(Network):
             def hook(_: nn.Module, args: tuple[Tensor, ...], kwargs: dict[str, Tensor]) -> None:
                 pick(layer, args[0] if args else kwargs["hidden_states"])
                 if layer == layers[-1]:
-                    raise _EnoughError
+                    raise StopPassError
 
             return hook
 
-        with ExitStack() as hooks, suppress(_EnoughError):
+        with ExitStack() as hooks, suppress(StopPassError):
             for layer in layers:
                 if layer < len(blocks):
                     hooks.enter_context(blocks[layer].register_forward_pre_hook(hook_for(layer), with_kwargs=True))
-            pick(len(blocks), self.module(**inputs).last_hidden_state)
+            pick(len(blocks), self._body(**inputs).last_hidden_state)
 
     def _gives_no_states(self) -> LexstoreError:
         return LexstoreError(f"the model '{self._source}' does not give a vector per piece in each layer.")

@@ -1,6 +1,7 @@
 """The oracle for every encoding test: transformers in float32, run on one sentence at a time."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,9 @@ import transformers
 
 from lexstore.ingest import ingest_corpus, ingest_tokens
 from lexstore.ingest.encoding import devices, encoder
+from lexstore.ingest.encoding.alignment import Passage
+from lexstore.ingest.encoding.recipe import Options, recipe_for
+from lexstore.ingest.readers.sentences import cut
 from lexstore.query import connect, get
 
 POOLS = {"mean": lambda s: s.mean(0), "max": lambda s: s.max(0), "first": lambda s: s[0], "last": lambda s: s[-1]}
@@ -90,6 +94,33 @@ def stored(tmp_path):
         return connect(), result.rows()[0]
 
     return run
+
+
+class Reader:
+    """An encoder for which each call gives whole arrays, with a row for each target."""
+
+    def __init__(self, model, **options):
+        self.encoder = encoder.Encoder(recipe_for(model, Options(**options)), "cpu", ["The seal broke the seal."])
+
+    def __call__(self, sentences, documents=None, targets=None):
+        passage = Passage.of([cut(s) if isinstance(s, str) else s for s in sentences])
+        passage = replace(passage, documents=None if documents is None else np.array(documents))
+        passage = passage if targets is None else passage.wanting(np.array(targets))
+        outputs = list(self.encoder.run(self.encoder.prepare(passage), "float32"))
+        order = np.argsort(np.concatenate([output.targets for output in outputs]))
+        assert len(order) == len(passage.targets)
+        found = SimpleNamespace(passage=passage)
+        if outputs[0].layers:
+            found.vectors = np.hstack([np.stack(list(output.layers.values())) for output in outputs])[:, order]
+        if outputs[0].surprisal is not None:
+            found.surprisal = np.concatenate([output.surprisal for output in outputs])[order]
+            found.entropy = np.concatenate([output.entropy for output in outputs])[order]
+        return found
+
+
+@pytest.fixture
+def reader():
+    return Reader
 
 
 @pytest.fixture

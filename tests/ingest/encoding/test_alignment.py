@@ -53,13 +53,17 @@ def test_batches_pool_each_targets_own_pieces_once(sentences, causal, budget, pa
     targets = np.array(data.draw(st.lists(st.integers(0, len(counts) - 1), max_size=30)), np.int64)
     word, ids = np.repeat(np.arange(len(counts)), counts), np.arange(counts.sum())
     pieces = Pieces(ids, np.cumsum([0, *map(sum, sentences)]), word, ids)
-    limits = Limits(room=12, added=2, causal=causal, packs_up_to=packs_up_to, alone_above=alone_above)
+    limits = Limits(room=12, added=2, causal=causal, packs_up_to=min(packs_up_to, alone_above), alone_above=alone_above)
     windows = Windows(Passage([], sentence, None, None, targets), pieces, limits, "mean")
     pooled, begin = [], 0
     while begin < len(windows):
-        batch = windows.batch(begin, begin := windows.batch_end(begin, budget, 4, limits))
+        batch = windows.batch(begin, begin := windows.batch_end(begin, budget, 4))
         if len(batch.lengths) > 1:
-            read = batch.lengths if batch.lengths[0] <= packs_up_to else np.full_like(batch.lengths, batch.lengths[0])
+            read = (
+                batch.lengths
+                if batch.lengths[0] <= limits.packs_up_to
+                else np.full_like(batch.lengths, batch.lengths[0])
+            )
             assert (read + 2).sum() <= budget and (read - batch.lengths).sum() <= 4 and read.max() <= alone_above
         assert (batch.columns < batch.lengths[batch.rows]).all()
         bags = np.split(batch.ids[batch.rows, batch.columns], batch.bags[1:])

@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 from lexstore.ingest import encode, ingest_corpus, ingest_tokens
 from lexstore.ingest.encoding.alignment import Pieces
 from lexstore.ingest.encoding.batching import Limits
-from lexstore.ingest.encoding.models import kinds, network
+from lexstore.ingest.encoding.models import folders, kinds, network
 from lexstore.store import LexstoreError
 from lexstore.store.chunks import checksum_of
 
@@ -190,7 +190,7 @@ def test_a_space_whose_revision_hashes_those_files_too_still_grows(db, tiny_mode
     folder = tiny_model("bert", seed=1)
     edit(folder / "eval_results.json", accuracy=0.9)
     with monkeypatch.context() as as_in_format_1:
-        as_in_format_1.setattr(kinds.TransformerNetwork, "files", lambda path: sorted(path.iterdir()))
+        as_in_format_1.setattr(folders, "MODEL_FILES", ["*"])
         ingest_tokens(db, "old", model=folder, rows=[1])
     assert ingest_tokens(db, "old", model=folder, rows=[1, 2])["encoded"] == [1]
     ingest_tokens(db, "new", model=folder, rows=[1])
@@ -201,10 +201,9 @@ class WordLengths(network.Network):
     """The least that a kind of model needs: a word's vector is its length, twice."""
 
     recognises = staticmethod(lambda source: source.endswith("lengths"))
-    files = staticmethod(lambda folder: [])
     shape = staticmethod(lambda checkpoint: network.Shape(depth=0, dim=2))
 
-    def __init__(self, checkpoint, *, bos):
+    def __init__(self, checkpoint, *, bos, head):
         self.module, self.limits = torch.nn.Identity(), Limits(room=100)
 
     def pieces(self, passage):

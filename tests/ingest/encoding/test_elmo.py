@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from lexstore.ingest.encoding.models.elmo import SENTENCE_END, SENTENCE_START, Elmo, ElmoNetwork, elmo_files
+from lexstore.ingest.encoding.models.elmo import SENTENCE_END, SENTENCE_START, Elmo, ElmoNetwork
+from lexstore.ingest.encoding.models.folders import elmo_files
 from lexstore.store.errors import LexstoreError
 
 

@@ -64,7 +64,7 @@ def test_auto_takes_the_first_precision_that_agrees_with_float32(
     ("outliers", "passes"), [([0.99979] * 3, True), ([0.9998] * 200, False), ([0.979], False), ([np.nan], False)]
 )
 def test_the_check_tolerates_a_few_near_misses_and_no_far_one(outliers, passes):
-    assert encoder.are_close_enough(np.append(np.full(3_000, 0.9999996), outliers)) == passes
+    assert encoder.are_close_enough(np.append(np.full(3_000, 0.9999996), outliers), np.empty(0)) == passes
 
 
 def test_a_model_without_kernels_for_float16_is_refused_in_it_and_auto_goes_on(tiny_model, like_a_gpu):
@@ -88,7 +88,7 @@ def test_the_check_against_float32_never_holds_the_model_in_float32(tiny_bert, l
     weights = list(model.network.module.parameters())
     sample = model.prepare(encoder.Passage.of([encoder.cut("The seal broke.")]))
     with Watch():
-        cosines = model._cosines_with_float32(sample)
+        cosines, _ = model._compared_with_float32(sample)
     assert most == 0 and len(cosines) == 4 * 4 and 0.9999 < cosines.min() < 1
 
 

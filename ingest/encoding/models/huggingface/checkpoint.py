@@ -1,7 +1,6 @@
 """Loading the part of a checkpoint that reads text, or refusing the checkpoint by its cause."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -11,21 +10,12 @@ import transformers
 from torch import nn
 
 from .....store.errors import LexstoreError
-from ..hub import WHAT_A_MODEL_IS, cannot_load, file_of
+from ..folders import json_of, subfolder_of
+from ..hub import WHAT_A_MODEL_IS, cannot_load, no_surprisal
 from ..network import Checkpoint
 
 UNQUANTISED = "Use the model that it was made from; --precision bfloat16 halves that one's memory."
-
-
-def subfolder_of(checkpoint: Checkpoint) -> str:
-    """Where the transformer lies. Older sentence-transformers models keep it in a folder of its own."""
-    if "model_type" in _json(checkpoint, "config.json"):
-        return ""
-    modules = _json(checkpoint, "modules.json")
-    if modules and not modules[0]["type"].endswith(".Transformer"):
-        cause = f"this sentence-transformers model begins with {modules[0]['type']}, not with a transformer"
-        raise cannot_load(checkpoint.source, cause, "Static vectors are read by `lexstore ingest vectors`.")
-    return modules[0]["path"] if modules else ""
+OTHER_TASKS = ("Classification", "QuestionAnswering", "MultipleChoice")  # how their classes' names end
 
 
 def loading_options(checkpoint: Checkpoint) -> dict[str, Any]:
@@ -39,7 +29,7 @@ def load_config(checkpoint: Checkpoint) -> Any:
     source = checkpoint.source
     options = loading_options(checkpoint)
     inside = Path(options["subfolder"])
-    if adapter := _json(checkpoint, (inside / "adapter_config.json").as_posix()):
+    if adapter := json_of(checkpoint, (inside / "adapter_config.json").as_posix()):
         raise cannot_load(
             source,
             f"it holds a PEFT adapter ({adapter.get('peft_type')}) for '{adapter.get('base_model_name_or_path')}'",
@@ -72,13 +62,55 @@ def text_config(config: Any) -> Any:
 
 
 def load_text_module(checkpoint: Checkpoint, config: Any) -> nn.Module:
-    """The part that reads text, with each weight in the precision that it was saved in.
-
-    Weights that need no conversion stay mapped from their files, and take no memory of their own.
-    """
+    """The part that reads text."""
     is_encoder_alone = any(name.endswith("EncoderModel") for name in config.architectures or ())
     has_own_class = is_encoder_alone and type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
     loader = transformers.AutoModelForTextEncoding if has_own_class else transformers.AutoModel
+    model, missing = _load(checkpoint, loader)
+    module = _text_module(model)
+    _check_text_module(checkpoint, model, module, missing)
+    return module
+
+
+def load_language_model(checkpoint: Checkpoint, config: Any) -> tuple[nn.Module, nn.Module]:
+    """The model with its head, and its part that reads text. A head that the checkpoint lacks would be random."""
+    source = checkpoint.source
+    if config.is_encoder_decoder:
+        raise no_surprisal(source, "it is an encoder-decoder, and only its encoder runs")
+    if tuned := [name for name in config.architectures or () if name.endswith(OTHER_TASKS)]:
+        raise no_surprisal(source, f"it was trained for another task ({tuned[0]})")
+    if not is_masked(config) and not _loads_as(config, transformers.AutoModelForCausalLM):
+        raise no_surprisal(source, f"a model of the type '{config.model_type}' has no language-model head")
+
+    loader = transformers.AutoModelForMaskedLM if is_masked(config) else transformers.AutoModelForCausalLM
+    model, missing = _load(checkpoint, loader)
+    module = _text_module(model.base_model)
+    _check_text_module(checkpoint, model, module, missing)
+    if module is not model.base_model:  # a tower for images would take room on the device
+        for name, part in list(model.base_model.named_children()):
+            if module not in part.modules():
+                setattr(model.base_model, name, None)
+    if lacking := [name for name in model.state_dict() if name in missing and "pooler." not in name]:
+        raise no_surprisal(source, f"its checkpoint has no trained language-model head (it lacks {lacking[0]})")
+    if not isinstance(model.get_output_embeddings(), nn.Linear):
+        raise no_surprisal(source, "its head does not end in a linear layer")
+    return model, module
+
+
+def is_masked(config: Any) -> bool:
+    """Whether its head fills in hidden pieces. BERT and its like can also be trained as decoders."""
+    return _loads_as(config, transformers.AutoModelForMaskedLM) and not getattr(config, "is_decoder", False)
+
+
+def _loads_as(config: Any, loader: Any) -> bool:
+    return type(config) in loader._model_mapping or loader.__name__ in getattr(config, "auto_map", {})
+
+
+def _load(checkpoint: Checkpoint, loader: Any) -> tuple[Any, Collection[str]]:
+    """A model with each weight in the precision that it was saved in, and the names of those that were missing.
+
+    Weights that need no conversion stay mapped from their files, and take no memory of their own.
+    """
     transformers.logging.set_tqdm_hook(_downloads_only)
     # No argument does this: dtype="auto" would also round what the model computes for itself, such as tables of
     # positions, and the float32 weights of a mixed checkpoint.
@@ -86,20 +118,24 @@ def load_text_module(checkpoint: Checkpoint, config: Any) -> nn.Module:
         model, report = loader.from_pretrained(
             checkpoint.source, dtype=torch.float32, output_loading_info=True, **loading_options(checkpoint)
         )
-    module: Any = _text_module(model)
+    for part in model.modules():
+        if isinstance(part, transformers.PreTrainedModel):
+            part.config.use_cache = False
+    return model, report["missing_keys"]
+
+
+def _check_text_module(checkpoint: Checkpoint, model: Any, module: Any, missing: Collection[str]) -> None:
     if getattr(module, "main_input_name", "input_ids") != "input_ids":
-        raise _reads_no_text(checkpoint.source, config)
+        raise _reads_no_text(checkpoint.source, model.config)
 
     used = {id(weight) for weight in module.state_dict(keep_vars=True).values()}
     for name, weight in model.state_dict(keep_vars=True).items():
         if id(weight) not in used or "pooler." in name:
             continue
-        if name in report["missing_keys"]:
+        if name in missing:
             raise cannot_load(checkpoint.source, f"its checkpoint lacks weights, such as {name}")
         if isinstance(weight, nn.Parameter) and weight.element_size() == 1:
             raise cannot_load(checkpoint.source, f"its weights are quantised ({name} is {weight.dtype})", UNQUANTISED)
-    getattr(module, "config", config).use_cache = False
-    return module
 
 
 def _text_module(model: Any) -> nn.Module:
@@ -114,12 +150,6 @@ def _text_module(model: Any) -> nn.Module:
 
 def _reads_no_text(source: str, config: Any) -> LexstoreError:
     return cannot_load(source, f"a model of the type '{config.model_type}' does not read text as word pieces")
-
-
-def _json(checkpoint: Checkpoint, name: str) -> Any:
-    """What one of a model's files holds, which is nothing if it lacks the file."""
-    path = file_of(checkpoint, name)
-    return json.loads(path.read_bytes()) if path else {}
 
 
 def _downloads_only(factory: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -1,6 +1,7 @@
 """A model's tokenizer, checked against the model, whichever way it is written."""
 
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .slow_tokenizer import SlowTokenizer
 TOKENIZER_FILES = ("tokenizer*", "vocab*", "*.model", "*.spm", "*.tiktoken")
 SAVE_TOKENIZER = "Save the tokenizer that it was trained with into its folder, with save_pretrained()."
 SPARE_EMBEDDINGS = 2_048  # many models have some, to reach a round number
+SPACE_MARKS = ("Ġ", "▁", " ")  # a space as byte-level BPE, SentencePiece and added tokens write it
 
 
 class Vocabulary:
@@ -49,6 +51,8 @@ class Vocabulary:
         usable = [i for i in starts if isinstance(i, int) and i < min(len(tokenizer), self._embeddings)]
         self.bos = usable[:1]
         self.longest_input: int = tokenizer.model_max_length
+        self.mask_id: int | None = tokenizer.mask_token_id
+        self._ends = [tokenizer.eos_token_id, tokenizer.sep_token_id, *np.ravel(getattr(config, "eos_token_id", []))]
 
     def name_of(self, piece: int) -> str:
         return self._tokenizer.convert_ids_to_tokens(piece)
@@ -58,6 +62,20 @@ class Vocabulary:
         self._check_embedded(split.ids)
         word, piece = align(passage, split.bounds, split.offsets)
         return Pieces(split.ids, split.bounds, word, piece, self._tokenizer.unk_token_id)
+
+    def word_starts(self, size: int) -> np.ndarray:
+        """For each of `size` ids, whether its piece starts a word. None does if the tokenizer marks only ends."""
+        ids = self._tokenizer.get_vocab()
+        starts = [i for piece, i in ids.items() if piece.startswith(SPACE_MARKS)]
+        if not np.isin(self._splitter.split(["a a"]).ids, starts).any():
+            is_wordpiece = any(f"##{letter}" in ids for letter in ascii_lowercase)
+            control = set(self._tokenizer.all_special_ids) - {self._tokenizer.unk_token_id}
+            starts = [i for piece, i in ids.items() if is_wordpiece and not piece.startswith("##") and i not in control]
+        return np.isin(np.arange(size), starts)
+
+    def text_ends(self, size: int) -> np.ndarray:
+        """For each of `size` ids, whether it ends a text."""
+        return np.isin(np.arange(size), [i for i in self._ends if i in self._special])
 
     def random_pieces(self, count: int) -> np.ndarray:
         """Ordinary pieces to try the model on, always the same ones."""
