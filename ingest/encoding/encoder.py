@@ -240,7 +240,7 @@ class Encoder:
         for i, wide in enumerate(pooled.vectors.values()):
             stored = wide.half() if dtype == "float16" else wide
             copies.append(stored.to("cpu", non_blocking=is_cuda))
-            checks[i] = torch.stack([wide.isfinite().all(), half_keeps(stored, wide)])
+            checks[i] = torch.stack([wide.sum().isfinite(), half_keeps(stored, wide)])
         bits = pooled.bits.to("cpu", non_blocking=is_cuda)
         checks = checks.to("cpu", non_blocking=is_cuda)
         arrival = torch.cuda.current_stream(self.device).record_event() if is_cuda else None

@@ -1,6 +1,8 @@
-"""Faster ways for a CPU to compute what a model computes in float32."""
+"""Faster ways for a CPU to compute what a model computes."""
 
+import ctypes
 import math
+import platform
 from functools import partial
 from typing import Any
 
@@ -11,9 +13,24 @@ from torch.nn import functional
 # PyTorch's default, MKL, leaves AVX-512 unused on AMD processors. Without AVX-512 it is faster than oneDNN.
 PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
 
+# An x86 processor without instructions for bfloat16 takes eight times longer over it than over float32.
+MULTIPLIES_BFLOAT16 = (
+    not torch.backends.cpu.get_cpu_capability().startswith("AVX") or torch.cpu._is_avx512_bf16_supported()
+)
+
 TANH_GELUS = ("NewGELUActivation", "GELUTanh")  # transformers' classes
 _LINEAR_TERM = 2 * math.sqrt(2 / math.pi)
 _CUBIC_TERM = 0.044715 * _LINEAR_TERM
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # glibc's names for two of its settings
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep up to 256 MB for the next batch. Taking it back from the system costs about 8% of a batch."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
+        libc.mallopt(M_TRIM_THRESHOLD, 256 << 20)
 
 
 def use_fast_kernels(module: nn.Module) -> None:
@@ -27,6 +44,21 @@ def use_fast_kernels(module: nn.Module) -> None:
         elif PREFERS_ONEDNN and type(layer).__name__ == "Conv1D":  # GPT-2's linear layer, whose weight is transposed
             layer.weight.data = layer.weight.T.contiguous().T
             layer.forward = partial(_onednn_linear, weight=layer.weight.T, bias=layer.bias)
+
+
+def widen_products(module: nn.Module) -> None:
+    """Have a bfloat16 module multiply in float32, widening each weight only while it is used."""
+    layers: Any = module.modules()
+    for layer in layers:
+        if type(layer) is nn.Linear:
+            layer.forward = partial(_widened_linear, weight=layer.weight, bias=layer.bias, is_transposed=False)
+        elif type(layer).__name__ == "Conv1D":
+            layer.forward = partial(_widened_linear, weight=layer.weight, bias=layer.bias, is_transposed=True)
+
+
+def _widened_linear(input: Tensor, weight: Tensor, bias: Tensor | None, *, is_transposed: bool) -> Tensor:
+    """The result has the weight's type, which is float32 while a batch is redone exactly."""
+    return float32_linear(input, weight.T if is_transposed else weight, bias).to(weight.dtype)
 
 
 def float32_linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -12,7 +12,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
-from .kernels import use_fast_kernels
+from .kernels import MULTIPLIES_BFLOAT16, keep_freed_memory, use_fast_kernels, widen_products
 
 HALVES = {"float16": torch.float16, "bfloat16": torch.bfloat16}
 
@@ -73,9 +73,14 @@ class Placement:
 
     def settle(self) -> None:
         """Take the fastest kernels for a precision that will not change again."""
-        if self.device.type == "cpu" and self.precision == "float32":
+        if self.device.type != "cpu":
+            return
+        keep_freed_memory()
+        if self.precision == "float32":
             self._weights.clear()
             use_fast_kernels(self.module)
+        elif self.precision == "bfloat16" and not MULTIPLIES_BFLOAT16:
+            widen_products(self.module)
 
     @contextmanager
     def running(self, *, exact: bool = False) -> Iterator[None]:
