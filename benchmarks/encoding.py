@@ -1,46 +1,32 @@
-"""Encoding, against the loop that a careful user writes and against minicons. Loading the model is left out."""
+"""Encoding, against ONNX Runtime, OpenVINO, minicons and the machine's limits. Loading the model is left out."""
 
 import json
 import os
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import h5py
 import numpy as np
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
 
 from lexstore.ingest import ingest_corpus, ingest_dataset, ingest_tokens, rm
+from lexstore.ingest.encoding.kernels import MULTIPLIES_BFLOAT16
 from lexstore.query import Connection, connect
 from lexstore.store.segments import SegmentWriter
 
+from .engines import Engine, Exported, exported, forward_seconds, onnx_runtime, openvino, word_vectors
 from .harness import LEXSTORE, Figure, data, process, race, timed
 from .stores import DISTILBERT
 
+GPT2 = "openai-community/gpt2"
+BLIMP = ("anaphor_gender_agreement", "determiner_noun_agreement_1")
 
-def batch_loop(db: Connection, model: str | Path, file: Path, device: str = "cpu") -> float:
-    """Float32, file order, padded batches of 32, pieces averaged in NumPy, a data set for each sentence."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    network = transformers.AutoModel.from_pretrained(model, dtype=torch.float32).to(device)
-    sentences = db.sql(
-        """SELECT any_value(text), list([start_char, end_char] ORDER BY position)
-           FROM tokens JOIN sentences USING (sentence_id) GROUP BY sentence_id ORDER BY sentence_id"""
-    ).fetchall()
-    start = time.perf_counter()
-    with h5py.File(file, "w") as out, torch.inference_mode():
-        for first in range(0, len(sentences), 32):
-            texts, spans = zip(*sentences[first : first + 32], strict=True)
-            batch = tokenizer(list(texts), padding=True, return_offsets_mapping=True, return_tensors="pt")
-            offsets = batch.pop("offset_mapping").numpy()
-            states = network(**batch.to(device)).last_hidden_state.cpu().numpy()
-            for i, words in enumerate(map(np.array, spans)):
-                overlap = (offsets[i, :, 0] < words[:, 1:]) & (offsets[i, :, 1] > words[:, :1])
-                out[str(first + i)] = (overlap / overlap.sum(1, keepdims=True)).astype(np.float32) @ states[i]
-    return time.perf_counter() - start
+# Two texts: a file, and the tokens to encode. The second has many very short sentences, and some very long ones.
+DEV = ("ewt/en-ud-dev.conllu", "FROM tokens WHERE sentence_id <= 1200")
+TEST = ("ewt-current/en_ewt-ud-test.conllu", "FROM tokens")
 
 
 def assert_alike(ours: np.ndarray, theirs: np.ndarray, least: float = 0.9999) -> None:
@@ -48,22 +34,112 @@ def assert_alike(ours: np.ndarray, theirs: np.ndarray, least: float = 0.9999) ->
     assert np.nanmin(cosines) > least, np.nanmin(cosines)
 
 
-def looped(file: Path) -> np.ndarray:
-    with h5py.File(file) as vectors:
-        return np.vstack([vectors[str(i)][:] for i in range(len(vectors))])
-
-
 def held_out_part(scratch: Path) -> Connection:
     ingest_corpus(scratch / "s.lex", "ewt", data("ewt/en-ud-test.conllu"))
     return connect(scratch / "s.lex")
 
 
-def bench_every_word(scratch: Path) -> Iterator[Figure]:
-    db = held_out_part(scratch)
-    [ours] = ingest_tokens(db, "s", model=DISTILBERT, corpus="ewt", layers=-1, device="cpu")["seconds"]
-    theirs = batch_loop(db, DISTILBERT, scratch / "loop.h5")
-    assert_alike(db.vectors("s", "tokens", missing="nan"), looped(scratch / "loop.h5"))
-    yield race("Encode EWT's test part (25,096 words), DistilBERT, CPU", ours, "batch-of-32 loop", theirs, 2.5)
+def store_of(scratch: Path, file: str) -> Connection:
+    ingest_corpus(scratch / "s.lex", "text", data(file))
+    return connect(scratch / "s.lex")
+
+
+def blimp(scratch: Path) -> Connection:
+    """Both sentences of 2,000 minimal pairs, as the corpus `text`."""
+    pairs = [json.loads(line) for name in BLIMP for line in data(f"blimp/{name}.jsonl").read_bytes().splitlines()]
+    file = scratch / "pairs.txt"
+    file.write_text("\n".join(pair[f"sentence_{kind}"] for pair in pairs for kind in ("good", "bad")), "utf-8")
+    ingest_corpus(scratch / "s.lex", "text", file)
+    return connect(scratch / "s.lex")
+
+
+def texts_of(db: Connection, rows: str) -> list[str]:
+    found = db.sql(f"SELECT DISTINCT text FROM sentences SEMI JOIN ({rows}) USING (sentence_id)").fetchall()
+    return [text for (text,) in found]
+
+
+def fastest(engines: dict[str, Engine], model: Exported, db: Connection, rows: str, least: float) -> tuple[str, float]:
+    """The faster peer and its time on the sentences of `rows`. Each must agree with the space `s` on the first."""
+    first = f"FROM ({rows}) QUALIFY sentence_id = min(sentence_id) OVER () ORDER BY token_id"
+    [text] = texts_of(db, first)
+    spans = np.array(db.sql(f"SELECT start_char, end_char {first}").fetchall())
+    times = {}
+    for name, engine in engines.items():
+        assert_alike(db.vectors("s", first), word_vectors(engine, model, text, spans), least)
+        times[f"{name}, scaled from a sample"] = forward_seconds(engine, model, texts_of(db, rows))
+    return min(times.items(), key=lambda item: item[1])
+
+
+def faster_peer(model: Exported, db: Connection, rows: str) -> tuple[str, float]:
+    return fastest({"ONNX Runtime": onnx_runtime(model), "OpenVINO": openvino(model)}, model, db, rows, 0.9999)
+
+
+def product_rate() -> float:
+    """Operations a second on one large product in float32, by the faster of MKL and oneDNN."""
+    left, right = torch.randn(2, 2_048, 2_048)
+    ways = [lambda: left @ right.T, lambda: torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")]
+    return 2 * 2_048**3 / min(timed(way, 5)[0] for way in ways)
+
+
+def every_word(scratch: Path, file: str, rows: str) -> Iterator[Figure]:
+    db = store_of(scratch, file)
+    [run] = ingest_tokens(db, "s", model=DISTILBERT, rows=rows, device="cpu").rows()
+    model = exported(DISTILBERT, scratch, is_causal=False, all_layers=True)
+    work = f"Encode {run['encoded']:,} words of {Path(file).name}, DistilBERT, all layers, whole encode"
+    yield race(work, run["seconds"], *faster_peer(model, db, rows), 1)
+
+    config = transformers.AutoConfig.from_pretrained(DISTILBERT)
+    weights = config.n_layers * (4 * config.dim**2 + 2 * config.dim * config.hidden_dim)  # of the linear layers
+    pieces = sum(map(len, model.tokenizer(texts_of(db, rows))["input_ids"]))
+    ours, limit = 2 * weights * pieces / run["seconds"], product_rate()
+    baseline = f"one large product: {limit / 1e9:.0f} GFLOPS"
+    yield Figure("The same, as a rate", f"{ours / 1e9:.0f} GFLOPS", baseline, ours / limit, 0.75)
+
+
+def bench_every_word_of_dev(scratch: Path) -> Iterator[Figure]:
+    yield from every_word(scratch, *DEV)
+
+
+def bench_every_word_of_test(scratch: Path) -> Iterator[Figure]:
+    yield from every_word(scratch, *TEST)
+
+
+def bench_bfloat16(scratch: Path) -> Iterator[Figure]:
+    """Without instructions for bfloat16 both sides multiply in float32, so a little of each text will do."""
+    model = exported(DISTILBERT, scratch, is_causal=False, all_layers=True)
+    engines = {"OpenVINO": openvino(model, "bf16")}
+    for i, (file, rows) in enumerate((DEV, TEST)):
+        db = store_of(scratch / str(i), file)
+        rows += "" if MULTIPLIES_BFLOAT16 else " QUALIFY dense_rank() OVER (ORDER BY sentence_id) % 4 = 0"
+        [run] = ingest_tokens(db, "s", model=DISTILBERT, rows=rows, device="cpu", precision="bfloat16").rows()
+        work = f"Encode {run['encoded']:,} words of {Path(file).name} in bfloat16"
+        work += "" if MULTIPLIES_BFLOAT16 else ", on a CPU without instructions for it"
+        yield race(work, run["seconds"], *fastest(engines, model, db, rows, 0.995), 1)
+
+
+def under_gpt2(scratch: Path, db: Connection, rows: str, work: str, goal: float) -> Figure:
+    """The peers read the whole of each sentence."""
+    [ours] = ingest_tokens(db, "s", model=GPT2, rows=rows, layers=-1, device="cpu")["seconds"]
+    model = exported(GPT2, scratch, is_causal=True, all_layers=False)
+    return race(f"{work}, GPT-2", ours, *faster_peer(model, db, rows), goal)
+
+
+def one_word_of_each(scratch: Path, file: str, rows: str) -> Figure:
+    drawn = f"{rows} QUALIFY row_number() OVER (PARTITION BY sentence_id ORDER BY hash(token_id)) = 1"
+    work = f"Encode one word drawn from each sentence of {Path(file).name}"
+    return under_gpt2(scratch, store_of(scratch, file), drawn, work, 1.7)
+
+
+def bench_one_word_of_dev(scratch: Path) -> Iterator[Figure]:
+    yield one_word_of_each(scratch, *DEV)
+
+
+def bench_one_word_of_test(scratch: Path) -> Iterator[Figure]:
+    yield one_word_of_each(scratch, *TEST)
+
+
+def bench_minimal_pairs(scratch: Path) -> Iterator[Figure]:
+    yield under_gpt2(scratch, blimp(scratch), "FROM tokens", "Encode every word of 2,000 of BLiMP's pairs", 1.3)
 
 
 def bench_chosen_words(scratch: Path) -> Iterator[Figure]:
@@ -170,11 +246,12 @@ def bench_gpu(scratch: Path) -> Iterator[Figure]:
     transformers.AutoTokenizer.from_pretrained(name).save_pretrained(model)
     ingest_dataset(scratch, "ewt", data("ewt"))
     db, card = connect(scratch), torch.cuda.get_device_name()
-    theirs = batch_loop(db, model, scratch / "loop.h5", "cuda")
     [last] = ingest_tokens(db, "last", model=model, corpus="ewt", layers=-1).rows()
-    assert_alike(db.vectors("last", "tokens", missing="nan"), looped(scratch / "loop.h5"), 0.999)
-    yield race(f"Encode EWT, BERT-large's shape, last layer, {card}", last["seconds"], "batch-of-32 loop", theirs, 20)
+    some = "FROM tokens WHERE sentence_id <= 20"
+    ingest_tokens(db, "on_cpu", model=model, rows=some, layers=-1, device="cpu")
+    assert_alike(db.vectors("last", some), db.vectors("on_cpu", some), 0.999)
     rate = last["encoded"] / last["seconds"]
-    yield Figure("The same, as a rate", f"{rate:,.0f} words/s", "300,000 words/s", rate / 300_000, 1)
+    work = f"Encode EWT, BERT-large's shape, last layer, {card}"
+    yield Figure(work, f"{rate:,.0f} words/s", "300,000 words/s", rate / 300_000, 1)
     [seconds] = ingest_tokens(db, "every", model=model, corpus="ewt")["seconds"]
     yield rate_figure("The same, all 25 layers", rm(db, "every")["bytes"][0] / seconds, synced_rate(scratch))
