@@ -15,7 +15,8 @@ from lexstore.ingest import ingest_corpus, ingest_dataset, ingest_tokens, ingest
 from lexstore.query import connect
 from lexstore.store.provenance import Space
 from lexstore.store.reporting import size_text
-from lexstore.store.spaces import writing
+from lexstore.store.segments import token_keys
+from lexstore.store.spaces import SpaceWriter, writing
 
 from .harness import LEXSTORE, Figure, data, process, race, timed
 from .stores import papers
@@ -40,6 +41,12 @@ print(*(word for word, _ in KeyedVectors.load(sys.argv[1], mmap="r").most_simila
 """
 
 
+def add_tokens(writer: SpaceWriter, token_ids: np.ndarray, layers: dict[int, np.ndarray]) -> None:
+    segment = writer.new_segment()
+    segment.append(layers)
+    writer.add(segment.finish(token_keys(token_ids)))
+
+
 def bench_gather(scratch: Path) -> Iterator[Figure]:
     rng = np.random.default_rng(0)
     vectors = rng.standard_normal((254_830, 768), np.float32).astype(np.float16)
@@ -48,7 +55,7 @@ def bench_gather(scratch: Path) -> Iterator[Figure]:
     order = np.argsort(rng.permutation(len(vectors) // 15 + 1)[np.arange(len(vectors)) // 15], kind="stable")
     with writing(scratch, Space("s", "token", "m"), replace=False) as writer:
         for rows in np.array_split(order, 16):
-            writer.add_tokens(rows + 1, {0: vectors[rows]})
+            add_tokens(writer, rows + 1, {0: vectors[rows]})
     with h5py.File(scratch / "v.h5", "w") as file:
         file["v"] = vectors
     db = connect(scratch)
@@ -121,7 +128,7 @@ def bench_export(scratch: Path) -> Iterator[Figure]:
     ingest_dataset(scratch, "ewt", data("ewt"))
     vectors = np.random.default_rng(0).standard_normal((254_830, 768), np.float32).astype(np.float16)
     with writing(scratch, Space("s", "token", "m", layers=(0, 1, 2), depth=2), replace=False) as writer:
-        writer.add_tokens(np.arange(len(vectors)) + 1, dict.fromkeys(range(3), vectors))
+        add_tokens(writer, np.arange(len(vectors)) + 1, dict.fromkeys(range(3), vectors))
     size = 3 * vectors.size * 4
     for suffix in (".npy", ".zarr"):
         run = process(LEXSTORE, "-s", scratch, "get", "s@all", "tokens", "-o", scratch / f"out{suffix}")

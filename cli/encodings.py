@@ -35,15 +35,18 @@ model_options = options(
 @click.option("--corpus", cls=Several, metavar="NAME...", help="Encode every token of these corpora.")
 @click.option("--rows", metavar="ROWS", help="Encode the tokens that these rows name.")
 @click.option("--key", cls=Several, metavar="COL...", help="The columns of ROWS with token ids. [token_id]")
+@click.option("--context", type=choice("sentence", "document"), help="What the model reads around a word. [sentence]")
+@click.option("--surprisal", is_flag=True, help="Also fill `surprisals`, in bits; --layers none keeps only that.")
 @click.option("--pool", type=POOLS, help="How pieces make a word. [mean]")
 @click.option("--dtype", type=DTYPES, help="To store in. [float16]")
 @model_options
 def tokens(store: Path | None, **arguments: Any) -> Any:
-    """Encode tokens in their sentences. Run it again to add more, or to resume.
+    """Encode tokens in their sentences or documents. Run it again to add more, or to resume.
 
     \b
-    Example:
+    Examples:
       lexstore ingest tokens bert --model google-bert/bert-large-uncased --corpus ewt
+      lexstore ingest tokens gpt2 --model openai-community/gpt2 --corpus provo --context document --surprisal
     """
     return api.ingest_tokens(store, **arguments)
 
@@ -53,6 +56,7 @@ def tokens(store: Path | None, **arguments: Any) -> Any:
 @click.argument("files", type=FILE, nargs=-1)
 @click.option("--model", help="A Hugging Face name, a model's folder, or ELMo's folder.")
 @click.option("--words", metavar="ROWS", help="The words or phrases to encode.")
+@click.option("--frame", multiple=True, metavar="TEXT", help="A sentence with {} for the word. [some English ones]")
 @contexts_option
 @seed_option
 @encoding_option
@@ -63,11 +67,12 @@ def tokens(store: Path | None, **arguments: Any) -> Any:
 @click.option("--dtype", type=DTYPES, help="To store in; by default float16, and float32 with --from.")
 @model_options
 def types(store: Path | None, **arguments: Any) -> Any:
-    """Make a vector for each word: its mean over contexts drawn from FILES, or over stored tokens.
+    """Make a vector for each word: its mean over frames, over contexts drawn from FILES, or over stored tokens.
 
     \b
     Examples:
-      lexstore ingest types bert_words --model google-bert/bert-large-uncased --words binder wiki/*.gz
+      lexstore ingest types bert_words --model google-bert/bert-large-uncased --words binder
+      lexstore ingest types bert_wiki --model google-bert/bert-large-uncased --words binder wiki/*.gz
       lexstore ingest types lemmas --from bert --rows "SELECT lemma AS word, token_id FROM tokens"
     """
     return api.ingest_types(store, **arguments)

@@ -31,9 +31,11 @@ def model_options(stored: StoredSpace) -> list[str]:
     space = stored.space
     words = ["--model", model_of(stored)]
     if len(space.layers) <= space.depth:
-        words += ["--layers", ",".join(map(str, space.layers))]
+        words += ["--layers", ",".join(map(str, space.layers)) or "none"]
     if space.settings.pool not in (None, "mean"):
         words += ["--pool", space.settings.pool]
+    if space.context == "document":
+        words += ["--context", "document"]
     if not space.settings.bos:
         words.append("--no-bos")
     if {chunk.dtype for chunks in stored.chunks.values() for chunk in chunks} == {"float32"}:

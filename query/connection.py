@@ -137,7 +137,7 @@ class Connection:
         """Any form of ROWS as an Arrow table."""
         snapshot = self.snapshot
         if isinstance(rows, str):
-            if snapshot.find(rows, "table", "view"):
+            if snapshot.find(rows, "table", "view") or snapshot.is_surprisals_view(rows):
                 rows = f"FROM {identifier(rows)}"
             elif ONE_WORD.fullmatch(rows):
                 known = snapshot.names("table", "view")

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..store.catalog import KINDS, OWN_TABLES, Catalog, Kind, identifier, name_key, sql_errors
+from ..store.catalog import KINDS, OWN_TABLES, SURPRISALS, Catalog, Kind, identifier, name_key, sql_errors
 from ..store.errors import LexstoreError, check_choice, listing, nearest
 from ..store.guard import check_relation, checked_query
 from ..store.history import all_entries, entries_of
@@ -16,6 +16,7 @@ from ..store.maps import map_record
 from ..store.owners import Owner, owners
 from ..store.reporting import size_text
 from ..store.snapshot import Snapshot
+from ..store.surprisals import count_surprisals
 from ..store.token_columns import holds_token_ids
 from .connection import Connection, one_snapshot
 from .lineage import with_origins
@@ -64,8 +65,16 @@ def _detail(snapshot: Snapshot, owner: Owner) -> dict[str, Any]:
         record = map_record(snapshot, owner.name)
         return {"rows": record.rows, "detail": record.summary()}
     stored = snapshot.space(owner.name)
-    layers = f", {layers_text(stored.space.layers)}" if stored.space.depth else ""
-    return {"rows": stored.count_vectors(), "detail": f"{stored.space.kind}s of {stored.space.model}{layers}"}
+    space = stored.space
+    details = [f"{space.kind}s of {space.model}"]
+    if space.context == "document":
+        details.append("in documents")
+    if space.layers and space.depth:
+        details.append(layers_text(space.layers))
+    if space.made_with.surprisal:
+        details.append("with surprisal" if space.layers else "surprisal only")
+    rows = stored.count_vectors() if space.layers else count_surprisals(snapshot, owner.id)
+    return {"rows": rows, "detail": ", ".join(details)}
 
 
 def named(catalog: Catalog, name: str, kind: Kind | None) -> list[tuple[Kind, str]]:
@@ -73,7 +82,10 @@ def named(catalog: Catalog, name: str, kind: Kind | None) -> list[tuple[Kind, st
     if kind:
         check_choice("kind", kind, KINDS)
     kinds = (kind,) if kind else KINDS
-    if found := [match for each in kinds if (match := catalog.find(name, each))]:
+    found: list[tuple[Kind, str]] = [match for each in kinds if (match := catalog.find(name, each))]
+    if "view" in kinds and catalog.is_surprisals_view(name):
+        found.append(("view", SURPRISALS))
+    if found:
         return found
     raise LexstoreError(f"the store has no {kind or 'entry'} '{name}'. {nearest(name, catalog.names(*kinds))}")
 
@@ -157,7 +169,15 @@ def _space(snapshot: Snapshot, name: str) -> Properties:
     [row] = snapshot.table("SELECT * EXCLUDE (name) FROM spaces WHERE name = ?", name).to_pylist()
     settings = json.loads(row.pop("settings"))
     settings["rows_hash"] = settings.pop("rows", None)
-    yield from (row | {"size": size_text(row["bytes"])} | settings).items()
+    frames = settings.pop("frames", [])
+    stored = snapshot.space(name)
+    if not stored.space.layers:
+        row["layers"] = "none"
+    yield from (row | {"size": size_text(row["bytes"]), "context": stored.space.context} | settings).items()
+    for frame in frames:
+        yield "frame", frame
+    if stored.space.made_with.surprisal:
+        yield "surprisals", count_surprisals(snapshot, stored.owner)
 
 
 def _map(snapshot: Snapshot, name: str) -> Properties:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import duckdb
 import pyarrow as pa
 
-from ..store.catalog import Catalog, identifier
+from ..store.catalog import SURPRISALS, Catalog, identifier
 from ..store.guard import Query
 from ..store.token_columns import ALWAYS, holds_integers, holds_token_ids, is_list, mark_of, marked, stored_columns
 from .sql_functions import VECTOR_MACRO
@@ -55,6 +55,8 @@ def _origin(traced_type: str) -> bool | None:
 def _traced_types(catalog: Catalog, query: Query, params: object) -> dict[str, str]:
     """Each column's type, while temporary views with retyped ids hide the tables that the query reads."""
     tables = query.relations & {*catalog.names("table"), "space_tokens"}
+    if SURPRISALS in query.relations and catalog.is_surprisals_view(SURPRISALS):
+        tables.add(SURPRISALS)
     casts = {table: _casts(catalog, table) for table in tables}
     if not any(casts.values()):
         return {}
@@ -71,7 +73,8 @@ def _traced_types(catalog: Catalog, query: Query, params: object) -> dict[str, s
                 undo.callback(catalog.run, f"DROP {kind} temp.{identifier(function)}")
         for table in filter(casts.get, tables):
             name = identifier(table)
-            catalog.run(f"CREATE TEMP VIEW {name} AS SELECT * REPLACE ({casts[table]}) FROM store.main.{name}")
+            home = "memory" if catalog.is_surprisals_view(table) else "store"
+            catalog.run(f"CREATE TEMP VIEW {name} AS SELECT * REPLACE ({casts[table]}) FROM {home}.main.{name}")
             undo.callback(catalog.run, f"DROP VIEW temp.{name}")
         described = catalog.duck.execute(f"DESCRIBE {query.sql}", params).fetchall()
     return {name: kind for name, kind, *_ in described}

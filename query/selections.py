@@ -36,7 +36,8 @@ class Part:
             return Origin(f"random:{self.random_dim}")
         space = self.stored.space
         combine = self.combine if len(self.layers) > 1 else None
-        return Origin(space.model, space.revision, self.layer, combine, space.settings.pool, space.settings.bos)
+        settings = space.settings
+        return Origin(space.model, space.revision, self.layer, combine, settings.pool, settings.bos, space.context)
 
     @property
     def has_layers(self) -> bool:
@@ -103,6 +104,11 @@ def _parts(snapshot: Snapshot, text: str, combine: Combine) -> list[Part]:
         return [Part(None, random_dim=dim)]
     stored = snapshot.space(name)
     held = stored.space.layers
+    if not held:
+        raise LexstoreError(
+            f"space '{name}' has surprisals and no vectors. Read them with SQL, from `surprisals`; "
+            f"for vectors, make a space without --layers none."
+        )
     if layers == "all":
         groups = [(layer,) for layer in held]
     else:

@@ -20,6 +20,15 @@ from .permissions import CATALOG
 FORMAT = 2
 OWN_TABLES = ("sentences", "tokens", "spaces", "space_words", "space_tokens")
 
+# Older stores may have a table of the user's by this name. So the view is made anew in each connection's memory,
+# where SQL looks only after it has looked in the store.
+SURPRISALS = "surprisals"
+_SURPRISALS_VIEW = """
+    SELECT name AS space, token_id, surprisal, entropy
+    FROM store.lexstore.surprisals JOIN store.lexstore.spaces USING (owner) WHERE NOT draft"""
+_NO_SURPRISALS = "SELECT '' AS space, 0::BIGINT AS token_id, 0::FLOAT AS surprisal, 0::FLOAT AS entropy LIMIT 0"
+USE_STORE = "SET search_path = 'store.main,memory.main'"
+
 # A store is named by its folder, by an open connection (which is path-like), or by default.
 Store = str | os.PathLike[str] | None
 Kind = Literal["corpus", "table", "view", "space", "map"]
@@ -117,12 +126,21 @@ class Catalog:
             self.run(f"ATTACH {literal(file)} AS store (TYPE duckdb, {options})")
             if not (is_new or is_inspected):
                 self._refuse_stored_code()
-            self.run("USE store")
+            self.run(USE_STORE)
             self.format: int = 0 if is_new else self.value("SELECT format FROM lexstore.meta")
         if self.format > FORMAT:
             raise LexstoreError(
                 f"{folder} has format {self.format}, and this lexstore reads up to format {FORMAT}. Upgrade lexstore."
             )
+        self.define_surprisals()
+
+    def define_surprisals(self) -> None:
+        query = _SURPRISALS_VIEW if self.format > 1 else _NO_SURPRISALS
+        self.run(f"CREATE OR REPLACE VIEW memory.main.{SURPRISALS} AS {query}")
+
+    def is_surprisals_view(self, name: str) -> bool:
+        """Whether `name` stands for lexstore's view of the surprisals, which `names` and `find` leave out."""
+        return name_key(name) == name_key(SURPRISALS) and not self.find(name, "table", "view")
 
     def _refuse_stored_code(self) -> None:
         if found := [f"the {kind} {name!r}" for kind, name in self.fetch(_STORED_CODE)]:
@@ -203,7 +221,8 @@ class Catalog:
 
     def views(self) -> dict[str, str]:
         """Each view's CREATE statement."""
-        return dict(self.fetch("SELECT view_name, sql FROM duckdb_views() WHERE database_name = 'store'"))
+        query = "SELECT view_name, sql FROM duckdb_views() WHERE database_name = ? AND NOT internal"
+        return dict(self.fetch(query, "memory") + self.fetch(query, "store"))
 
     def segments(self) -> set[str]:
         return set(self.column("SELECT DISTINCT segment FROM lexstore.chunks"))

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 
 from .actions import Action, current_action
-from .catalog import CATALOG, OWN_TABLES, Catalog, Kind, Store, folder_of, identifier, sql_errors
+from .catalog import CATALOG, OWN_TABLES, SURPRISALS, Catalog, Kind, Store, folder_of, identifier, sql_errors
 from .chunks import delete_segments, sync
 from .errors import LexstoreError, listing
 from .guard import checked_view_query
@@ -22,6 +22,7 @@ from .locks import COMMIT, locked
 from .migrations import migrate
 from .permissions import share_like_catalog
 from .snapshot import Snapshot, inspected, stamp_of
+from .surprisals import check_not_hidden, has_surprisals
 from .token_columns import holds_integers, marked, origin_to_record, record_token_columns
 
 LONGEST_NAME = 200
@@ -37,6 +38,8 @@ def check_new_name(catalog: Catalog | None, kind: Kind, name: str, replace: bool
         raise LexstoreError(f"the name '{name}' belongs to the catalog. Choose another.")
     if kind == "space" and (name == "random" or set(name) & set("@+:")):
         raise LexstoreError(f"'{name}' cannot name a space, since 'random', @, + and : have a meaning in SPACE.")
+    if is_relation and catalog and name.lower() == SURPRISALS and has_surprisals(catalog):
+        raise LexstoreError(f"the name '{name}' belongs to the surprisals of this store's spaces. Choose another.")
     rivals: tuple[Kind, ...] = ("table", "view") if is_relation else (kind,)
     found = catalog.find(name, *rivals) if catalog else None
     if found and not replace:
@@ -91,6 +94,8 @@ class Commit(Catalog):
             if not self._dropped:
                 self._broken_before = broken_views(self)
             self.run(f"DROP {kind} {identifier(own)}")
+            if own.lower() == SURPRISALS:  # or a view of it would go on, with other rows
+                self.run(f"DROP VIEW IF EXISTS memory.main.{SURPRISALS}")
             record_token_columns(self, own, None)
             self._dropped.append(own)
 
@@ -148,6 +153,8 @@ def committing(store: Store, action: Action | None = None) -> Iterator[Commit]:
                 before = commit.segments()
                 yield commit
                 commit.check_views()
+                if has_surprisals(commit):
+                    check_not_hidden(commit)
                 unused = before - commit.segments()
                 commit.run("CHECKPOINT")  # closing would do it too, but would hide a failure
         inspected.add(stamp_of(current))

@@ -9,8 +9,13 @@ import pyarrow as pa
 from .catalog import Catalog, identifier
 from .errors import LexstoreError, listing
 from .indexes import ranges
+from .migrations import corpus_queries
 from .space_index import drop_tokens, segments_holding
+from .surprisals import drop_surprisals
 from .token_columns import holds_integers, holds_token_ids, is_list, stored_columns
+from .vectors import StoredSpace, stored_spaces
+
+_CONTEXT = "unhex(md5(list(sentence_id ORDER BY sentence_number)::VARCHAR)) AS context"  # of a document
 
 
 def next_ids(catalog: Catalog) -> tuple[int, int]:
@@ -46,11 +51,25 @@ def corpus_outline(catalog: Catalog, corpus: str) -> pa.Table:
     outline = outline_query("(FROM sentences WHERE corpus = $1)", "(FROM tokens WHERE corpus = $1)")
     query = f"""
         WITH own AS (SELECT sentence_id, source, document, sentence_number FROM main.sentences WHERE corpus = $1),
-             contexts AS (
-                SELECT source, document, unhex(md5(list(sentence_id ORDER BY sentence_number)::VARCHAR)) AS context
-                FROM own GROUP BY ALL)
+             contexts AS (SELECT source, document, {_CONTEXT} FROM own GROUP BY ALL)
         FROM ({outline}) JOIN own USING (sentence_id) JOIN contexts USING (source, document) ORDER BY sentence_id"""
     return catalog.table(query, corpus)
+
+
+def document_contexts(catalog: Catalog) -> pa.Table:
+    """The `context` of every document, as in `corpus_outline`."""
+    sentences = corpus_queries(catalog)["sentences"]
+    return catalog.table(f"SELECT {_CONTEXT} FROM ({sentences}) GROUP BY corpus, source, document")
+
+
+def have_contexts(catalog: Catalog, token_ids: np.ndarray, contexts: pa.Table) -> bool:
+    """Whether the documents of some tokens still read as they did when `document_contexts` gave `contexts`."""
+    query = f"""
+        WITH theirs AS (FROM sentences SEMI JOIN (FROM tokens SEMI JOIN "$ids" USING (token_id)) USING (sentence_id))
+        FROM (SELECT {_CONTEXT} FROM sentences SEMI JOIN theirs USING (corpus, source, document)
+              GROUP BY corpus, source, document)
+        ANTI JOIN "$known" USING (context) LIMIT 1"""
+    return not len(catalog.table(query, ids=pa.table({"token_id": token_ids}), known=contexts))
 
 
 def changed_contexts(catalog: Catalog, corpus: str, outline: pa.Table) -> np.ndarray:
@@ -70,25 +89,43 @@ def take_out(catalog: Catalog, corpus: str) -> pa.Table:
 
 
 def release(catalog: Catalog, corpus: str, outline: pa.Table, *, drop_vectors: bool) -> None:
-    """Check that no table and no space needs the sentences that were taken out and have not come back."""
+    """Check that no table and no space needs the sentences that were taken out and have not come back.
+
+    A space whose model read whole documents also loses all that it has of a document that has changed.
+    """
     lost = catalog.table('FROM "$old" ANTI JOIN sentences USING (sentence_id) ORDER BY first_token', old=outline)
-    if not len(lost):
-        return
     token_ids = ranges(lost["first_token"].to_numpy(), lost["length"].to_numpy())
     sentence_ids = np.sort(lost["sentence_id"].to_numpy())
-    tables = [name for name in catalog.user_names("table") if _points_at(catalog, name, token_ids, sentence_ids)]
-    if tables:
+    tables = catalog.user_names("table") if len(lost) else []
+    if pointing := [name for name in tables if _points_at(catalog, name, token_ids, sentence_ids)]:
         raise LexstoreError(
-            f"rows of table {listing(tables)} point at tokens that corpus '{corpus}' would lose. "
+            f"rows of table {listing(pointing)} point at tokens that corpus '{corpus}' would lose. "
             f"Remove the table first with `lexstore rm`, or give the new corpus another name."
         )
-    holders = segments_holding(catalog, token_ids)
-    if holders and not drop_vectors:
+    spaces = stored_spaces(catalog)
+    if (names := _drop_from(catalog, spaces, token_ids)) and not drop_vectors:
         raise LexstoreError(
-            f"space {listing(sorted(set(holders.values())))} holds vectors of tokens that corpus "
+            f"space {listing(names)} holds vectors or surprisals of tokens that corpus "
             f"'{corpus}' would lose. Add --drop-vectors to discard just those, or keep the corpus."
         )
-    drop_tokens(catalog, token_ids, list(holders))
+    if of_documents := [stored for stored in spaces if stored.space.context == "document"]:
+        stale = changed_contexts(catalog, corpus, outline)
+        if (names := _drop_from(catalog, of_documents, stale)) and not drop_vectors:
+            raise LexstoreError(
+                f"space {listing(names)} read whole documents of corpus '{corpus}', and some of those would change. "
+                f"Add --drop-vectors to discard just their vectors and surprisals, or keep the corpus."
+            )
+
+
+def _drop_from(catalog: Catalog, spaces: list[StoredSpace], token_ids: np.ndarray) -> list[str]:
+    """Take some sorted tokens out of spaces, and name those that held any. A refused commit undoes it."""
+    names = set()
+    for stored in spaces if len(token_ids) else []:
+        if segments := segments_holding(catalog, stored.owner, token_ids):
+            drop_tokens(catalog, token_ids, segments)
+            drop_surprisals(catalog, stored.owner, token_ids)
+            names.add(stored.space.name)
+    return sorted(names)
 
 
 def _points_at(catalog: Catalog, table: str, token_ids: np.ndarray, sentence_ids: np.ndarray) -> bool:

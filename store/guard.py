@@ -6,7 +6,7 @@ The user's own query may read files. A stored view may not, since it can come fr
 import re
 from dataclasses import dataclass
 
-from .catalog import Catalog, name_key
+from .catalog import SURPRISALS, Catalog, name_key
 from .errors import LexstoreError
 from .pivots import pivots_as_unpivots, tokens_of
 
@@ -102,7 +102,7 @@ def view_query(catalog: Catalog, name: str) -> str:
 
 
 def _reached(catalog: Catalog, names: list[str]) -> set[str]:
-    stored = {name_key(name): name for name in catalog.names("table", "view")}
+    stored = {name_key(name): name for name in (SURPRISALS, *catalog.names("table", "view"))}
     views = catalog.names("view")
     reached: set[str] = set()
     waiting = list(names)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import duckdb
 
-from .catalog import Catalog, identifier, sql_errors
+from .catalog import SURPRISALS, Catalog, identifier, sql_errors
 from .chunks import Chunk
 from .errors import LexstoreError
 from .guard import check_relation
@@ -26,6 +26,15 @@ OF_SPACES = {
         SELECT owner FROM ({HELD_TOKENS}) GROUP BY owner, token_id HAVING count(*) > 1
         UNION ALL SELECT owner FROM lexstore.words GROUP BY owner, word HAVING count(*) > 1""",
     "it holds tokens that no corpus has": f"SELECT owner FROM ({HELD_TOKENS}) ANTI JOIN tokens USING (token_id)",
+}
+
+# The same, from format 2 on.
+OF_SURPRISALS = {
+    "a token has two surprisals": "SELECT owner FROM lexstore.surprisals GROUP BY owner, token_id HAVING count(*) > 1",
+    "it has surprisals of tokens that it does not hold": f"""
+        SELECT owner FROM lexstore.surprisals ANTI JOIN ({HELD_TOKENS}) USING (owner, token_id)""",
+    "a surprisal is not finite": """
+        SELECT owner FROM lexstore.surprisals WHERE NOT (isfinite(surprisal) AND isfinite(entropy))""",
 }
 
 # And each of these gives the corpora.
@@ -52,9 +61,12 @@ def contradictions(catalog: Catalog, checks: dict[str, str]) -> list[tuple[str, 
 def unreadable_tables(catalog: Catalog) -> dict[str, str]:
     """Each with its error. DuckDB checks the blocks of the catalog as it reads them."""
     errors = {}
-    for table in catalog.names("table"):
+    tables = {name: identifier(name) for name in catalog.names("table")}
+    if catalog.format > 1:
+        tables.setdefault(SURPRISALS, "lexstore.surprisals")
+    for table, source in tables.items():
         try:
-            catalog.run(f"SELECT max(hash(COLUMNS(*))) FROM {identifier(table)}")
+            catalog.run(f"SELECT max(hash(COLUMNS(*))) FROM {source}")
         except duckdb.Error as error:
             errors[table] = str(error)
     return errors

@@ -40,7 +40,7 @@ class MapRecord:
     def from_json(cls, text: str) -> Self:
         names = {each.name for each in fields(cls)}
         values: dict[str, Any] = {name: value for name, value in json.loads(text).items() if name in names}
-        values["provenance"] = [Origin(**part) for part in values["provenance"]]
+        values["provenance"] = [Origin.of(part) for part in values["provenance"]]
         return cls(**values)
 
     def summary(self) -> str:

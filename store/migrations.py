@@ -28,6 +28,7 @@ def migrate(catalog: Catalog) -> None:
         catalog.run((SCRIPTS / f"format_{number}.sql").read_text("utf-8"))
         catalog.run("UPDATE lexstore.meta SET format = ?", number)
         catalog.format = number
+        catalog.define_surprisals()
     for name, query in views.items():
         try:
             catalog.run(f"CREATE OR REPLACE VIEW {identifier(name)} AS {query}")

@@ -43,12 +43,15 @@ class Settings(_Record):
     # Encoded by a language model
     pool: str | None = None  # how a word's pieces make its vector
     bos: bool | None = None  # whether a causal model saw a start token
+    context: str | None = None  # `document`, if it read more than the sentence; for a trained model, such as `w2`
     # Averaged over contexts that were drawn from text
     contexts: int | None = None
     text: str | None = None  # a fingerprint of the files
     encoding: str | None = None  # of the files, unless it is UTF-8
     columns: str | None = None  # of the files, if they were named
     seed: int | None = None  # of the draw, or of training
+    # Averaged over frames
+    frames: list[str] | None = None
     # Averaged from a token space
     from_: str | None = None
     rows: str | None = None  # a hash of the words and tokens
@@ -57,7 +60,6 @@ class Settings(_Record):
     words: int | None = None  # how many were asked for
     # Trained
     method: str | None = None
-    context: str | None = None
     dim: int | None = None
     min_count: int | None = None
     epochs: int | None = None
@@ -78,6 +80,7 @@ class MadeWith(_Record):
     trust_remote_code: bool | None = None
     precision: str | None = None  # of the computation; several are joined with +
     start_token: str | None = None
+    surprisal: str | None = None  # `causal` or `masked`, once the space has surprisals
     threads: int | None = None
     deepest: int | None = None  # in a copy, the deepest layer of the original
 
@@ -90,7 +93,7 @@ class Space:
     kind: SpaceKind
     model: str
     revision: str | None = None
-    layers: tuple[int, ...] = (0,)
+    layers: tuple[int, ...] = (0,)  # none in a space that has only surprisals
     depth: int = 0  # the model's last layer, stored or not
     settings: Settings = field(default_factory=Settings)
     made_with: MadeWith = field(default_factory=MadeWith, compare=False)
@@ -121,6 +124,11 @@ class Space:
         """The layer that the bare name stands for. A copy keeps it, even if it lacks that layer."""
         return self.layers[-1] if self.made_with.deepest is None else self.made_with.deepest
 
+    @property
+    def context(self) -> str | None:
+        """What a language model read around each word: its `sentence` or its `document`."""
+        return (self.settings.context or "sentence") if self.settings.pool else None
+
     def is_same_but_for_layers(self, other: "Space") -> bool:
         return replace(self, layers=other.layers, depth=other.depth) == other
 
@@ -131,8 +139,8 @@ class Space:
         return "; ".join(f"{key} {was.get(key)}, not {now.get(key)}" for key in differing)
 
     def _deciding_values(self) -> dict[str, Any]:
-        model = {"kind": self.kind, "model": self.model, "revision": self.revision, "layers": self.layers}
-        return model | dict(self.settings)
+        model = {"kind": self.kind, "model": self.model, "revision": self.revision, "layers": self.layers or "none"}
+        return model | {"context": self.context} | dict(self.settings)
 
 
 @dataclass(frozen=True)
@@ -145,3 +153,10 @@ class Origin:
     combine: str | None = None  # how a range makes one vector
     pool: str | None = None
     bos: bool | None = None
+    context: str | None = None  # as `Space.context`
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> Self:
+        """From a map's record. One that names no context for a language model had sentences."""
+        origin = cls(**values)
+        return replace(origin, context="sentence") if origin.pool and not origin.context else origin

@@ -12,6 +12,7 @@ import pyarrow as pa
 from .catalog import Catalog
 from .chunks import Chunk, ChunkWriter, sync
 from .space_index import add_keys, token_runs
+from .surprisals import add_surprisals
 
 LARGE_BYTES = 1 << 26
 WRITERS = 8
@@ -19,11 +20,15 @@ WRITERS = 8
 
 @dataclass(frozen=True)
 class Segment:
-    """Finished files that wait for a commit. `keys` has columns of `token_runs` or of `words`, if any."""
+    """Finished files that wait for a commit. `keys` has columns of `token_runs` or of `words`, if any.
+
+    `surprisals` may also be of tokens whose keys lie in earlier segments.
+    """
 
     name: str
     chunks: tuple[Chunk, ...]
     keys: pa.Table | None = None
+    surprisals: pa.Table | None = None
 
     def record(self, commit: Catalog, owner: str) -> None:
         if self.chunks:
@@ -32,6 +37,8 @@ class Segment:
             commit.run(insert, owner, new=pa.Table.from_pylist(rows))
         if self.keys is not None:
             add_keys(commit, owner, self.name, self.keys)
+        if self.surprisals is not None:
+            add_surprisals(commit, owner, self.surprisals)
 
 
 class SegmentWriter:
@@ -60,9 +67,9 @@ class SegmentWriter:
         self._writers[name].append(block)
         sync(self._writers[name].file)
 
-    def finish(self, keys: pa.Table | None = None) -> Segment:
+    def finish(self, keys: pa.Table | None = None, surprisals: pa.Table | None = None) -> Segment:
         with ThreadPoolExecutor(WRITERS) as pool:
-            return Segment(self._name, tuple(pool.map(ChunkWriter.finish, self._writers.values())), keys)
+            return Segment(self._name, tuple(pool.map(ChunkWriter.finish, self._writers.values())), keys, surprisals)
 
 
 def word_keys(words: Sequence[str] | pa.Array, counts: Sequence[int] | np.ndarray | None = None) -> pa.Table:
@@ -71,8 +78,8 @@ def word_keys(words: Sequence[str] | pa.Array, counts: Sequence[int] | np.ndarra
     return pa.table({"row": np.arange(len(words)), "word": pa.array(words, pa.string()), "count": count})
 
 
-def token_keys(token_ids: np.ndarray, without_pieces: np.ndarray | None = None) -> pa.Table:
-    """The keys of a segment with a row for each of `token_ids`; `without_pieces` were encoded and have none."""
-    lacking = np.empty(0, np.int64) if without_pieces is None else without_pieces
+def token_keys(token_ids: np.ndarray, without_vectors: np.ndarray | None = None) -> pa.Table:
+    """The keys of a segment with a row for each of `token_ids`; `without_vectors` were encoded and have none."""
+    lacking = np.empty(0, np.int64) if without_vectors is None else without_vectors
     rows = np.concatenate([np.arange(len(token_ids)), np.full(len(lacking), -1)])
     return token_runs(np.concatenate([token_ids, lacking]), rows)

@@ -8,7 +8,7 @@ from copy import copy
 from functools import cached_property
 from pathlib import Path
 
-from .catalog import CATALOG, Catalog, Kind, StaleCatalogError, Store, exists, folder_of
+from .catalog import CATALOG, USE_STORE, Catalog, Kind, StaleCatalogError, Store, exists, folder_of
 from .errors import LexstoreError, nearest
 from .vectors import StoredSpace, stored_spaces
 
@@ -69,7 +69,7 @@ class Snapshot(Catalog):
         twin = copy(self)
         vars(twin).pop("all_spaces", None)
         twin.duck = self.duck.cursor()
-        twin.run("USE store")
+        twin.run(USE_STORE)
         return twin
 
     def names(self, *kinds: Kind) -> list[str]:

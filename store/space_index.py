@@ -15,7 +15,7 @@ from .chunks import Chunk
 from .indexes import ranges
 from .provenance import Space
 
-NO_VECTOR = -1  # the slot of a token without pieces, or of a word that the space lacks
+NO_VECTOR = -1  # the slot of a token without pieces or in a space without layers, or of a word that it lacks
 NOT_ENCODED = -2  # the slot of a token that the space has never seen
 KEY_TABLES = {"token": "token_runs", "type": "words"}
 
@@ -39,14 +39,18 @@ class SpaceIndex:
             by_layer[int(chunk.name)].append(chunk)
         return by_layer
 
+    @property
+    def _chunks_of_one_layer(self) -> list[Chunk]:
+        return next(iter(self.chunks.values()), [])
+
     @cached_property
     def segments(self) -> list[str]:
-        return [chunk.segment for chunk in self.chunks[self.space.layers[0]]]
+        return [chunk.segment for chunk in self._chunks_of_one_layer]
 
     @cached_property
     def offsets(self) -> np.ndarray:
         """The first slot of each segment, and the number of slots."""
-        return np.cumsum([0, *(chunk.shape[0] for chunk in self.chunks[self.space.layers[0]])])
+        return np.cumsum([0, *(chunk.shape[0] for chunk in self._chunks_of_one_layer)])
 
     def dim(self, layer: int) -> int:
         return self.chunks[layer][0].shape[1] if self.segments else 0
@@ -169,13 +173,12 @@ def add_keys(catalog: Catalog, owner: str, segment: str, keys: pa.Table) -> None
     catalog.run(insert, owner, segment, new=keys)
 
 
-def segments_holding(catalog: Catalog, token_ids: np.ndarray) -> dict[str, str]:
-    """The segments that hold any of some sorted tokens, each with the name of its space."""
-    query = "SELECT segment, name, token_id, length FROM lexstore.token_runs JOIN lexstore.spaces USING (owner)"
-    runs = catalog.table(query)
+def segments_holding(catalog: Catalog, owner: str, token_ids: np.ndarray) -> list[str]:
+    """The segments of a space that hold any of some sorted tokens."""
+    runs = catalog.table("SELECT segment, token_id, length FROM lexstore.token_runs WHERE owner = ?", owner)
     starts, lengths = runs["token_id"].to_numpy(), runs["length"].to_numpy()
     holding = runs.filter(np.searchsorted(token_ids, starts) < np.searchsorted(token_ids, starts + lengths))
-    return dict(zip(holding["segment"].to_pylist(), holding["name"].to_pylist(), strict=True))
+    return holding["segment"].unique().to_pylist()
 
 
 def drop_tokens(catalog: Catalog, token_ids: np.ndarray, segments: Sequence[str]) -> None:

@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from .actions import current_action
-from .catalog import Store, exists, folder_of
+from .catalog import Catalog, Store, exists, folder_of
 from .commit import Commit, check_new_name, committing, disk_errors
+from .corpora import document_contexts, have_contexts
 from .errors import LexstoreError
 from .history import inherit
 from .indexes import ranges
@@ -20,7 +21,7 @@ from .leftovers import sweep
 from .locks import lock_of, locked
 from .provenance import Space
 from .reporting import log, size_text
-from .segments import Segment, SegmentWriter, token_keys, word_keys
+from .segments import Segment, SegmentWriter, word_keys
 from .snapshot import Snapshot
 from .space_index import drop_tokens, drop_words
 from .vectors import StoredSpace
@@ -71,6 +72,7 @@ class SpaceWriter:
         self.lock = lock_of(space.name)
         self.damaged = base.damaged_segments() if base else []
         self.copied_history: pa.Table | None = None  # for a copy, that of its original
+        self._contexts: pa.Table | None = None
         self._owner = base.owner if base else os.urandom(8).hex()
         self._draft = draft
         self._pending: list[Segment] = []
@@ -81,6 +83,11 @@ class SpaceWriter:
     @property
     def is_empty(self) -> bool:
         return not (self.base or self._added)
+
+    def read_from(self, catalog: Catalog) -> None:
+        """Say which state of a store the tokens were read in, so that nothing is kept of a document that changes."""
+        if self.space.context == "document":
+            self._contexts = document_contexts(catalog)
 
     def new_segment(self) -> SegmentWriter:
         return SegmentWriter(self.folder, self.lock)
@@ -100,12 +107,6 @@ class SpaceWriter:
         segment = self.new_segment()
         segment.append(layers)
         self.add(segment.finish(word_keys(words, counts)))
-
-    def add_tokens(self, token_ids: np.ndarray, layers: Mapping[int, np.ndarray]) -> None:
-        """As `add_words`, for tokens."""
-        segment = self.new_segment()
-        segment.append(layers)
-        self.add(segment.finish(token_keys(token_ids)))
 
     def commit(self, *, last: bool = False) -> None:
         """Record the segments added so far. The last commit lets a draft take its name."""
@@ -144,15 +145,22 @@ class SpaceWriter:
         """
         if any(chunk.fault(self.folder) for chunk in segment.chunks):
             raise LexstoreError(f"new files vanished from {self.folder} before their commit. Run the command again.")
+        if segment.surprisals is not None:
+            self._check_tokens(commit, segment.surprisals["token_id"].to_numpy())
         if (keys := segment.keys) is None:
             return
         if self.space.kind == "type":
             drop_words(commit, keys, self.damaged)
             return
         ids = np.sort(ranges(keys["token_id"].to_numpy(), keys["length"].to_numpy()))
+        self._check_tokens(commit, ids)
+        drop_tokens(commit, ids, self.damaged)
+
+    def _check_tokens(self, commit: Commit, ids: np.ndarray) -> None:
         if len(commit.table('FROM "$new" ANTI JOIN tokens USING (token_id)', new=pa.table({"token_id": ids}))):
             raise LexstoreError(f"a corpus lost tokens while '{self.space.name}' was written. Run the command again.")
-        drop_tokens(commit, ids, self.damaged)
+        if self._contexts is not None and not have_contexts(commit, ids, self._contexts):
+            raise LexstoreError(f"a document changed while '{self.space.name}' was written. Run the command again.")
 
 
 @contextmanager

@@ -56,7 +56,9 @@ def average_tokens(
         kind="type",
         layers=tuple(sorted(selections)),
         settings=changed(tokens.settings, from_=tokens.name, rows=str(digest)),
-        made_with=tokens.made_with if has_all_layers else changed(tokens.made_with, deepest=None),
+        made_with=changed(
+            tokens.made_with, surprisal=None, deepest=tokens.made_with.deepest if has_all_layers else None
+        ),
     )
     words_per_segment = max(1, SEGMENT_VALUES // sum(map(db.snapshot.space(name).dim, selections)))
     with writing(db, new, replace=replace) as writer:

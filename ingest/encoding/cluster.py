@@ -83,14 +83,14 @@ class Workers:
         """Dask runs the job of a worker that died on another; its half-written files are swept up later."""
         client = self._client
         shared = (self._recipe, self._plan.sample, self._writer.folder, self._writer.lock)
-        pace = Pace(FIRST_SIZE["cpu"])
+        pace = Pace(FIRST_SIZE["cpu"], surprisal=self._recipe.options.surprisal)
         running = as_completed(loop=client.loop)
         left = self._plan.size
         while True:
             slots = 2 * max(len(client.nthreads()), 1)  # each worker has a job waiting
             while running.count() < slots:
                 # Jobs shrink toward the end, so that all workers finish together.
-                size = max(min(pace.size, left // slots), pace.size // 16)
+                size = max(min(pace.size, left // slots), pace.size // 16, pace.least)
                 if not (job := self._plan.next_job(size)):
                     break
                 running.add(client.submit(_work, job, *shared, pure=False))

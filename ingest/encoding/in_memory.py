@@ -1,6 +1,7 @@
 """`encode`: words and their vectors, without a store."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from ...store.errors import LexstoreError
 from ..readers.sentences import Sentence, check_limits, cut
 from .alignment import Passage
 from .jobs import spread_sample
-from .recipe import Options, Pool, Precision, recipe_for
+from .recipe import Context, Options, Pool, Precision, recipe_for
+from .stretches import stretches_of
 
 
 class Encoded(Result):
@@ -34,6 +36,8 @@ def encode(
     model: str | Path,
     sentences: str | Iterable[str],
     *,
+    context: Context = "sentence",
+    surprisal: bool = False,
     layers: str | int = "all",
     pool: Pool = "mean",
     revision: str | None = None,
@@ -44,36 +48,57 @@ def encode(
 ) -> Encoded:
     """Cut sentences into words as `ingest_corpus` does, and give the vectors that `ingest_tokens` would store.
 
+    With `context="document"` the sentences are one document. `surprisal` adds the columns `surprisal` and `entropy`.
     A word without pieces, such as a zero-width space, has no row.
     """
-    passage = Passage.of(_cut_all([sentences] if isinstance(sentences, str) else sentences))
-    if not len(passage.targets):
-        raise LexstoreError("the sentences have no words.")
     options = Options(layers, pool, revision, no_bos, device, precision, trust_remote_code=trust_remote_code)
+    options = replace(options, context=context, surprisal=surprisal)
+    if layers == "none" and not surprisal:
+        raise LexstoreError('with layers="none" there is nothing to give. Add surprisal=True, or name some layers.')
+    cut_sentences = _cut_all([sentences] if isinstance(sentences, str) else sentences)
+    plain = Passage.of(cut_sentences)
+    if not len(plain.targets):
+        raise LexstoreError("the sentences have no words.")
     recipe = recipe_for(model, options)
     from .encoder import Encoder
 
-    encoder = Encoder(recipe, device, spread_sample(passage.texts))
-    windows = encoder.prepare(passage)
+    encoder = Encoder(recipe, device, spread_sample(plain.texts))
+    windows = encoder.prepare(_as_document(cut_sentences) if context == "document" else plain)
     words = np.flatnonzero(windows.has_pieces)
     if not len(words):
         raise LexstoreError(f"the tokenizer of {recipe.name} drops every word of the sentences.")
     vectors: dict[int, np.ndarray] = {}
-    for targets, blocks in encoder.run(windows, "float32"):
-        for layer, block in blocks.items():
+    bits = np.empty((2, len(words)), np.float32)  # surprisal and entropy
+    for output in encoder.run(windows, "float32"):
+        rows = np.searchsorted(words, output.targets)
+        for layer, block in output.layers.items():
             if layer not in vectors:
                 vectors[layer] = np.empty((len(words), block.shape[1]), np.float32)
-            vectors[layer][np.searchsorted(words, targets)] = block
+            vectors[layer][rows] = block
+        if surprisal:
+            bits[:, rows] = output.surprisal, output.entropy
 
-    sentence = passage.sentence[words]
+    sentence = plain.sentence[words]
     columns = {
         "sentence": sentence + 1,
-        "position": words - np.searchsorted(passage.sentence, sentence) + 1,
-        "word": passage.forms.take(words),
-        "start_char": passage.spans[words, 0],
-        "end_char": passage.spans[words, 1],
+        "position": words - np.searchsorted(plain.sentence, sentence) + 1,
+        "word": plain.forms.take(words),
+        "start_char": plain.spans[words, 0],
+        "end_char": plain.spans[words, 1],
     }
+    if surprisal:
+        columns["surprisal"], columns["entropy"] = (pa.array(values, mask=np.isnan(values)) for values in bits)
     return Encoded(pa.table(columns), vectors)
+
+
+def _as_document(sentences: list[Sentence]) -> Passage:
+    """Its targets are the words of the sentences, each once and in order."""
+    offsets = np.cumsum([0, *(len(sentence.text) + 1 for sentence in sentences)])
+    stretches = stretches_of(np.zeros(len(sentences), np.int64), offsets)
+    lines, documents = stretches.lines_of(np.unique(stretches.of_line))
+    passage = Passage.of([sentences[line] for line in lines])
+    is_own = stretches.of_line[lines] == documents
+    return replace(passage, targets=np.flatnonzero(is_own[passage.sentence]), documents=documents)
 
 
 def _cut_all(texts: Iterable[str]) -> list[Sentence]:

@@ -11,11 +11,12 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
+from ...store.provenance import MadeWith
 from ...store.reporting import Advance
 from ...store.segments import Segment, SegmentWriter
 from ...store.spaces import SpaceWriter
 from .batching import Windows
-from .jobs import Job, Plan
+from .jobs import Job, Plan, TokenJob
 from .recipe import Recipe
 
 if TYPE_CHECKING:
@@ -25,18 +26,22 @@ SEGMENT_SECONDS = 20
 SECONDS_BETWEEN_COMMITS = 3
 FIRST_SIZE = {"cpu": 4_000, "gpu": 200_000}  # in characters, as all sizes of work are
 LARGEST_SIZE = 4_000_000
+LEAST_WINDOWS = 4  # in a job that is part of a document, since the window at each of its ends is run twice
+CHARACTERS_PER_PIECE = 4
 
 
 class Pace:
     """Sizes the next job from the last one's speed, so that a kill loses little on any device."""
 
-    def __init__(self, first: int) -> None:
-        self.size = self._first = first
+    def __init__(self, first: int, *, surprisal: bool = False) -> None:
+        self.size = self._first = first // 8 if surprisal else first  # a masked model needs a pass for each piece
+        self.least = 0  # a smaller job would spend its time on context
 
     def observe(self, outcome: Outcome) -> None:
         fitting = outcome.size * SEGMENT_SECONDS / max(outcome.seconds, 1e-3)
         most = min(16 * max(outcome.size, self._first), LARGEST_SIZE)
-        self.size = int(min(max(fitting, self._first / 8), most))
+        self.least = min(LEAST_WINDOWS * CHARACTERS_PER_PIECE * outcome.shared_window, LARGEST_SIZE)
+        self.size = max(int(min(max(fitting, self._first / 8), most)), self.least)
 
 
 @dataclass(frozen=True)
@@ -44,18 +49,16 @@ class Outcome:
     segment: Segment
     size: int
     seconds: float
-    targets: int
     without_pieces: int
     unknown_pieces: int
-    precision: str
-    start_token: str | None
+    made_with: MadeWith  # what only the loaded model can tell
+    shared_window: int = 0  # the pieces in the longest window that another job may have to run too
 
 
 @dataclass
 class Tally:
     """What a run did. `seconds` leaves out loading the model."""
 
-    targets: int = 0
     without_pieces: int = 0
     unknown_pieces: int = 0
     load_seconds: float = 0.0
@@ -70,15 +73,19 @@ def perform(job: Job, windows: Windows, encoder: Encoder, folder: Path, lock: st
     """Encode one job into one segment. A worker runs this very function."""
     start = time.perf_counter()
     segment = job.write(encoder, windows, SegmentWriter(folder, lock), advance)
+    surprisal = None
+    if encoder.recipe.options.surprisal:
+        surprisal = "causal" if encoder.network.limits.causal else "masked"
+    # A masked model runs a window for each piece anyway, so small jobs cost it nothing.
+    shares_windows = job.passage.documents is not None and surprisal != "masked"
     return Outcome(
         segment=segment,
         size=job.size,
         seconds=time.perf_counter() - start,
-        targets=len(windows.has_pieces),
-        without_pieces=int((~windows.has_pieces).sum()),
+        without_pieces=int((job.is_new & ~windows.has_pieces).sum()) if isinstance(job, TokenJob) else 0,
         unknown_pieces=int(windows.pieces.are_unknown.sum()),
-        precision=encoder.precision,
-        start_token=encoder.network.start_token,
+        made_with=MadeWith(precision=encoder.precision, start_token=encoder.network.start_token, surprisal=surprisal),
+        shared_window=int(windows.lengths.max(initial=0)) if shares_windows else 0,
     )
 
 
@@ -114,13 +121,12 @@ class Committer:
         self._closing.wait(SECONDS_BETWEEN_COMMITS)
 
     def _take(self, outcome: Outcome) -> None:
-        self._tally.targets += outcome.targets
         self._tally.without_pieces += outcome.without_pieces
         self._tally.unknown_pieces += outcome.unknown_pieces
         space = self._writer.space
-        earlier = space.made_with.precision.split("+") if space.made_with.precision else []
-        precisions = "+".join(sorted({*earlier, outcome.precision}))
-        made_with = replace(space.made_with, precision=precisions, start_token=outcome.start_token)
+        records = (space.made_with, outcome.made_with)
+        precisions = {name for record in records if record.precision for name in record.precision.split("+")}
+        made_with = replace(space.made_with.updated(outcome.made_with), precision="+".join(sorted(precisions)))
         self._writer.space = replace(space, made_with=made_with)
         self._writer.add(outcome.segment)
 
@@ -145,7 +151,9 @@ class ThisProcess:
 
     def outcomes(self, advance: Advance) -> Iterator[Outcome]:
         encoder = self._encoder
-        pace = Pace(FIRST_SIZE["gpu" if encoder.device.type == "cuda" else "cpu"])
+        pace = Pace(
+            FIRST_SIZE["gpu" if encoder.device.type == "cuda" else "cpu"], surprisal=self._recipe.options.surprisal
+        )
 
         def prepared(size: int) -> tuple[Job, Windows] | None:
             job = self._plan.next_job(size)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...store.reporting import Advance
 from ...store.segments import Segment, SegmentWriter, token_keys, word_keys
+from ...store.surprisals import surprisal_rows
 from .alignment import Passage
 from .batching import Windows
 from .narrowing import narrowed
@@ -24,25 +25,37 @@ SAMPLE_SENTENCES = 128
 
 @dataclass(frozen=True)
 class TokenJob:
-    """`token_ids` names the passage's targets. `size` is the work in it, in characters."""
+    """`size` is the work in it, in characters. The two arrays have an entry for each of the passage's targets."""
 
     passage: Passage
     size: int
     token_ids: np.ndarray
+    is_new: np.ndarray  # the space has the others already, and lacks only their surprisal
 
     def write(self, encoder: Encoder, windows: Windows, segment: SegmentWriter, advance: Advance) -> Segment:
-        order = [np.empty(0, np.int64)]
+        recipe = encoder.recipe
+        stored = [np.empty(0, np.int64)]  # the targets, in the order of their vectors
+        surprisal, entropy = np.full((2, len(self.token_ids)), np.nan, np.float32)
         with ThreadPoolExecutor(1) as disk:
             writing = None  # one batch goes to the disk while the next is encoded
-            for targets, layers in encoder.run(windows, encoder.recipe.options.dtype):
-                if writing:
-                    writing.result()
-                writing = disk.submit(segment.append, layers)
-                order.append(targets)
-                advance(self.size * len(targets) / len(self.token_ids))
+            for output in encoder.run(windows, recipe.options.dtype):
+                if recipe.options.surprisal:
+                    surprisal[output.targets] = output.surprisal
+                    entropy[output.targets] = output.entropy
+                if recipe.layers:
+                    is_new = self.is_new[output.targets]
+                    new = slice(None) if is_new.all() else is_new  # a slice copies nothing
+                    if writing:
+                        writing.result()
+                    writing = disk.submit(segment.append, {n: layer[new] for n, layer in output.layers.items()})
+                    stored.append(output.targets[new])
+                advance(self.size * len(output.targets) / len(self.token_ids))
             if writing:
                 writing.result()
-        return segment.finish(token_keys(self.token_ids[np.concatenate(order)], self.token_ids[~windows.has_pieces]))
+        with_vectors = self.token_ids[np.concatenate(stored)]
+        keys = token_keys(with_vectors, np.setdiff1d(self.token_ids[self.is_new], with_vectors, assume_unique=True))
+        surprisals = surprisal_rows(self.token_ids, surprisal, entropy) if recipe.options.surprisal else None
+        return segment.finish(keys, surprisals)
 
 
 @dataclass(frozen=True)
@@ -61,9 +74,9 @@ class TypeJob:
         counts = np.bincount(self.word, members > 0, len(self.words)).astype(np.int64)  # of each word
         owner = self.word[self.context]  # of each target
         means = Means(owner, 1 / np.maximum(members[self.context] * counts[owner], 1), len(self.words))
-        for targets, layers in encoder.run(windows, "float32"):
-            means.add(targets, layers.items())
-            advance(self.size * len(targets) / len(owner))
+        for output in encoder.run(windows, "float32"):
+            means.add(output.targets, output.layers.items())
+            advance(self.size * len(output.targets) / len(owner))
         found = np.flatnonzero(counts)
         segment.append({n: narrowed(mean[found], encoder.recipe.options.dtype) for n, mean in means.layers.items()})
         return segment.finish(word_keys([self.words[i] for i in found], counts[found]))

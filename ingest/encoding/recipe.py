@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, get_args
@@ -13,7 +14,7 @@ from ...store.chunks import checksum_of
 from ...store.errors import LexstoreError, check_choice, require
 from ...store.provenance import MadeWith, Settings, Space, SpaceKind
 from ...store.snapshot import Snapshot
-from .models.network import Checkpoint
+from .models.network import Checkpoint, Shape
 from .narrowing import Dtype
 
 Pool = Literal["mean", "first", "last", "max"]
@@ -50,9 +51,12 @@ class Recipe:
     checkpoint: Checkpoint
     name: str  # of the model, as the store records it
     depth: int
-    dim: int
     layers: tuple[int, ...]  # empty if only the surprisal is wanted
     options: Options
+
+    @property
+    def dim(self) -> int:
+        return _shape(self.checkpoint).dim
 
     @property
     def bytes_per_vector(self) -> int:
@@ -69,7 +73,8 @@ class Recipe:
         )
         if self.checkpoint.is_folder:
             made_with = replace(made_with, **folder_record(self.checkpoint.source, folder_of(store)))
-        settings = replace(settings, pool=self.options.pool, bos=not self.options.no_bos)
+        context = None if self.options.context == "sentence" else self.options.context
+        settings = replace(settings, pool=self.options.pool, bos=not self.options.no_bos, context=context)
         return Space(name, kind, self.name, self.checkpoint.revision, self.layers, self.depth, settings, made_with)
 
 
@@ -83,7 +88,6 @@ def recipe_for(
     require("transformers", "ingest")
     require("torch", "ingest")
     from .models.hub import loading_errors, pinned_revision
-    from .models.kinds import kind_of
 
     path = Path(model).expanduser()
     if path.is_file() and path.suffix == ".gguf":
@@ -100,10 +104,21 @@ def recipe_for(
         else:
             revision = pinned_revision(name, options.revision)
         checkpoint = Checkpoint(source, revision, options.trust_remote_code)
-        shape = kind_of(source).shape(checkpoint)
-    if extends and extends.revision == revision:  # the same weights under another name
-        name = extends.model
-    return Recipe(checkpoint, name, shape.depth, shape.dim, _layers(str(options.layers), shape.depth, name), options)
+        if extends and extends.revision == revision:  # the same weights, perhaps under another name
+            name, depth = extends.model, extends.depth
+        else:
+            depth = _shape(checkpoint).depth
+    return Recipe(checkpoint, name, depth, _layers(str(options.layers), depth, name), options)
+
+
+@cache
+def _shape(checkpoint: Checkpoint) -> Shape:
+    """This imports torch, which takes seconds. So an ingest that has nothing left to do never asks."""
+    from .models.hub import loading_errors
+    from .models.kinds import kind_of
+
+    with loading_errors(checkpoint.source):
+        return kind_of(checkpoint.source).shape(checkpoint)
 
 
 def recipe_in(store: Store, space: str, model: str | Path, options: Options, *, replace: bool) -> Recipe:
@@ -139,9 +154,9 @@ def _folder_revision(folder: Path, asked: str | None, spaces: Collection[Space])
 
     The model keeps its hash of format 1 if that is the revision `asked` for, or that of one of `spaces`.
     """
-    from .models.kinds import kind_of
+    from .models.folders import model_files
 
-    files = list(kind_of(str(folder)).files(folder))
+    files = list(model_files(folder))
     revision = checksum_of(*files)
     known = {asked} if asked else {space.revision for space in spaces if space.made_with.folder}
     older_files = sorted(path for path in folder.iterdir() if path.suffix in FORMAT_1_FILES and path.is_file())

@@ -27,7 +27,7 @@ def planned(space: str, recipe: Recipe, vectors: int, counts: dict[str, int]) ->
 
 def announce(folder: Path, recipe: Recipe, vectors: int, unit: str, sentences: int) -> None:
     """Give a job's size, and refuse it if the disk cannot hold it."""
-    if vectors:
+    if vectors and recipe.layers:
         size = vectors * recipe.bytes_per_vector
         log.info(
             f"Encoding {vectors:,} {unit} in {sentences:,} sentences, {len(recipe.layers)} layer(s) "

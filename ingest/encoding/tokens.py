@@ -1,7 +1,10 @@
-"""`ingest tokens`: a vector for each chosen token, in each chosen layer."""
+"""`ingest tokens`: a vector for each chosen token, in each chosen layer, and its surprisal."""
 
 from collections.abc import Sequence
+from dataclasses import replace as changed
 from pathlib import Path
+
+import pyarrow as pa
 
 from ...query.connection import Rows, connect, several
 from ...query.keys import Key
@@ -10,12 +13,17 @@ from ...store.actions import recorded
 from ...store.catalog import Store
 from ...store.errors import LexstoreError
 from ...store.provenance import Settings
+from ...store.reporting import log
 from ...store.snapshot import Snapshot
 from ...store.spaces import growing, space_to_grow
+from ...store.surprisals import check_not_hidden
+from ...store.vectors import StoredSpace
+from .document_plan import DocumentPlan
 from .narrowing import Dtype
-from .recipe import Options, Pool, Precision, recipe_in
+from .recipe import Context, Options, Pool, Precision, Recipe, recipe_in
 from .runs import announce, planned, run_jobs
-from .token_plan import TokenPlan, asked_tokens
+from .sentence_plan import SentencePlan
+from .token_plan import Lacking, asked_tokens
 
 
 @recorded
@@ -27,6 +35,8 @@ def ingest_tokens(
     corpus: str | Sequence[str] = (),
     rows: Rows = None,
     key: Key = None,
+    context: Context = "sentence",
+    surprisal: bool = False,
     layers: str | int = "all",
     pool: Pool = "mean",
     revision: str | None = None,
@@ -43,22 +53,52 @@ def ingest_tokens(
 
     It encodes only what the space lacks, so calling it again grows a space, resumes a killed run,
     or rebuilds damaged segments. The model computes in `precision`, and the vectors are stored as `dtype`.
+
+    `context` is how much the model reads around a token. With `surprisal`, every token of the space gets a row in
+    the catalog's `surprisals`, now and in later calls; `layers="none"` keeps only that.
     """
-    options = Options(layers, pool, revision, no_bos, device, precision, dtype, cluster, trust_remote_code)
+    options = Options(
+        layers, pool, revision, no_bos, device, precision, dtype, cluster, trust_remote_code, context, surprisal
+    )
     db = connect(store)
     corpora = several(corpus)
     asked = asked_tokens(db, corpora, rows, key)
     recipe = recipe_in(db, space, model, options, replace=replace)
     wanted = recipe.space(db, space, "token", Settings())
     if dry_run:
-        plan = TokenPlan(Snapshot(db), corpora, asked, space_to_grow(db, wanted, replace=replace))
-        counts = {"to_encode": plan.tokens, "reused": plan.reused, "sentences": plan.sentences}
-        return planned(space, recipe, plan.tokens, counts)
+        recipe, lacking, plan = _plan(Snapshot(db), recipe, corpora, asked, space_to_grow(db, wanted, replace=replace))
+        counts = {"to_encode": lacking.new, **_counts(lacking, recipe), "sentences": plan.sentences}
+        return planned(space, recipe, lacking.new, counts)
     with growing(db, wanted, replace=replace) as writer:
-        plan = TokenPlan(Snapshot(db), corpora, asked, writer.base)
-        announce(writer.folder, recipe, plan.tokens, "tokens", plan.sentences)
-        tally = run_jobs(plan, recipe, writer)
+        snapshot = Snapshot(db)
+        writer.read_from(snapshot)
+        recipe, lacking, plan = _plan(snapshot, recipe, corpora, asked, writer.base)
+        announce(writer.folder, recipe, lacking.new, "tokens", plan.sentences)
+        if lacking.surprisals:
+            log.info(f"Computing the surprisal of {lacking.surprisals:,} tokens")
+        tally = run_jobs(plan, recipe if lacking.new else changed(recipe, layers=()), writer)
         if writer.is_empty:
             raise LexstoreError("the rows name no tokens, so there is nothing to encode.")
-    counts = {"encoded": tally.targets - tally.without_pieces, "reused": plan.reused}
+    counts = {"encoded": lacking.new - tally.without_pieces, **_counts(lacking, recipe)}
     return Result.of([{"space": space, **counts, "without_pieces": tally.without_pieces, **tally.cells()}])
+
+
+def _plan(
+    snapshot: Snapshot, recipe: Recipe, corpora: Sequence[str], asked: pa.Table, base: StoredSpace | None
+) -> tuple[Recipe, Lacking, SentencePlan | DocumentPlan]:
+    """The work to do, and the recipe for it, which has surprisal if the space has."""
+    if base and base.space.made_with.surprisal:
+        recipe = changed(recipe, options=changed(recipe.options, surprisal=True))
+    if recipe.options.surprisal:
+        check_not_hidden(snapshot)
+    elif not recipe.layers:
+        raise LexstoreError("with --layers none there is nothing to keep. Add --surprisal, or name some layers.")
+    lacking = Lacking(snapshot, corpora, asked, base, surprisal=recipe.options.surprisal)
+    return recipe, lacking, DocumentPlan(lacking) if recipe.options.context == "document" else SentencePlan(lacking)
+
+
+def _counts(lacking: Lacking, recipe: Recipe) -> dict[str, int]:
+    counts = {"reused": lacking.reused}
+    if recipe.options.surprisal:
+        counts["surprisals"] = lacking.surprisals
+    return counts

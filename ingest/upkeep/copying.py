@@ -14,6 +14,7 @@ from ...store.commit import committing
 from ...store.errors import LexstoreError, listing
 from ...store.reporting import log
 from ...store.spaces import check_room
+from ...store.surprisals import check_not_hidden
 from ...store.token_columns import holds_integers, holds_token_ids, member_type, note_if_assumed
 from ...store.vectors import StoredSpace, stored_spaces
 from .catalog_copy import CatalogCopy
@@ -30,7 +31,7 @@ def copy(
     replace: bool = False,
     drop_vectors: bool = False,
 ) -> Result:
-    """Copy all corpora, tables, views and maps, and the vectors of `spaces` for `rows`.
+    """Copy all corpora, tables, views and maps, and the vectors and surprisals of `spaces` for `rows`.
 
     Without `spaces` it takes every layer of every space. `rows` is one ROWS or a list of names and
     queries; every token id and word in them is taken. Calling it again resumes or extends the copy.
@@ -42,9 +43,10 @@ def copy(
     if folder.resolve().is_relative_to(db.folder.resolve()):
         raise LexstoreError(f"{dest} is the store itself, or lies inside it. Copy to another folder.")
     asked = None if rows is None else _asked_keys(db, rows)
+    chosen = _chosen_layers(db, spaces)
     copies = [
         SpaceCopy(source, layers, asked, folder, replace=replace, drop_vectors=drop_vectors)
-        for source, layers in _chosen_layers(db, spaces).items()
+        for source, layers in chosen.items()
     ]
 
     def check_spaces(held: list[StoredSpace]) -> None:
@@ -58,6 +60,8 @@ def copy(
         catalog = CatalogCopy(db.snapshot, commit, replace=replace)
         catalog.take_text_and_tables(drop_vectors=drop_vectors)
         check_spaces(stored_spaces(commit))
+        if any(stored.space.made_with.surprisal for stored in chosen):
+            check_not_hidden(commit)
         catalog.take_maps()
     return Result.of([each.run() for each in copies] or [{"space": None, "copied": 0}])
 
@@ -67,7 +71,14 @@ def _chosen_layers(db: Connection, spaces: str | Sequence[str]) -> dict[StoredSp
     if not named:
         return {stored: set(stored.space.layers) for stored in map(db.snapshot.space, db.snapshot.names("space"))}
     layers: dict[StoredSpace, set[int]] = {}
-    for selection in select(db.snapshot, named):
+    with_vectors = []
+    for text in named:
+        stored = db.snapshot.find_space(text.removesuffix("@all"))
+        if stored and not stored.space.layers:
+            layers[stored] = set()
+        else:
+            with_vectors.append(text)
+    for selection in select(db.snapshot, with_vectors) if with_vectors else []:
         for part in selection.parts:
             if part.stored:
                 layers.setdefault(part.stored, set()).update(part.layers)

@@ -26,7 +26,7 @@ def what_rm_removes(store: Store, name: str, kind: Kind | None = None) -> list[t
     if kind in (None, "space") and is_only_a_draft:
         return [("space", name)]
     found = named(snapshot, name, kind)
-    if name.lower() in OWN_TABLES:
+    if name.lower() in OWN_TABLES or snapshot.is_surprisals_view(name):
         found = [entry for entry in found if entry[0] not in ("table", "view")]
     if not found:
         raise LexstoreError(f"'{name}' belongs to the catalog, and cannot be removed.")

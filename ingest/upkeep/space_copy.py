@@ -19,6 +19,7 @@ from ...store.reporting import log, progress
 from ...store.segments import token_keys, word_keys
 from ...store.snapshot import Snapshot
 from ...store.spaces import SpaceWriter, base_among, growing
+from ...store.surprisals import surprisals_query
 from ...store.vectors import StoredSpace
 
 pc: Any = pyarrow.compute
@@ -87,12 +88,14 @@ class SpaceCopy:
         with growing(self._folder, plan.space, replace=plan.is_written_anew) as writer:
             self._check_losses(plan, Snapshot(self._folder).all_spaces)  # again, now that no ingest can add to it
             writer.copied_history = entries_of(self._source.catalog, "space", self._name, self._source.owner)
+            writer.read_from(self._source.catalog)
             lacking = _lacking(plan, writer.base)
             step = max(1, int(SEGMENT_BYTES / max(self._check_source(plan, lacking), 1)))
             with progress(f"Copying {self._name}", len(lacking)) as advance:
                 for start in range(0, len(lacking), step):
                     self._write_segment(lacking[start : start + step], writer)
                     advance(min(step, len(lacking) - start))
+            self._add_surprisals(plan, writer)
         return row | {"copied": len(lacking), "reused": len(plan.keys) - len(lacking)}
 
     def _plan(self, held: list[StoredSpace]) -> Plan:
@@ -121,18 +124,20 @@ class SpaceCopy:
         if not only_gains_layers and not self._replace:
             differences = old.space.differences(plan.space)
             raise self._refusal(f"was made with {differences}. Add --replace to take the source's.")
-        if _covers(plan, old):
-            return
-        if only_gains_layers:
+        loses_vectors = not _covers(plan, old)
+        loses_surprisals = not _is_in(_surprisals(old)["token_id"], _surprisals(self._source)["token_id"]).all()
+        if loses_vectors and only_gains_layers:
             raise self._refusal("has vectors that the source lacks. Copy to a new folder.")
-        if not self._drop_vectors:
-            raise self._refusal("has rows or layers that its replacement lacks. Add --drop-vectors to lose them.")
+        if (loses_vectors or loses_surprisals) and not self._drop_vectors:
+            what = "rows or layers" if loses_vectors else "surprisals"
+            raise self._refusal(f"has {what} that its replacement lacks. Add --drop-vectors to lose them.")
 
     def _refusal(self, reason: str) -> LexstoreError:
         return LexstoreError(f"space '{self._name}' in {self._folder} {reason}")
 
     def _made_with(self) -> MadeWith:
-        made_with = changed(self._source.space.made_with, deepest=self._source.space.deepest)
+        space = self._source.space
+        made_with = changed(space.made_with, deepest=space.deepest if space.layers else None)
         if made_with.folder is None:
             return made_with
         return changed(made_with, **folder_record(model_of(self._source), self._folder))
@@ -156,11 +161,26 @@ class SpaceCopy:
             self._source.unmap()
         if writer.space.kind == "token":
             token_ids = keys["key"].to_numpy()
-            index = token_keys(token_ids[slots >= 0], without_pieces=token_ids[slots < 0])
+            index = token_keys(token_ids[slots >= 0], without_vectors=token_ids[slots < 0])
         else:
             index = word_keys(keys["key"].combine_chunks(), keys["count"])
         writer.add(segment.finish(index))
         writer.commit()
+
+    def _add_surprisals(self, plan: Plan, writer: SpaceWriter) -> None:
+        """Also of tokens that an earlier run copied, when the source had none yet."""
+        if not self._source.space.made_with.surprisal:
+            return
+        offered = _surprisals(self._source)
+        is_lacking = _is_in(offered["token_id"], plan.keys["key"])
+        if writer.base:
+            is_lacking &= ~_is_in(offered["token_id"], _surprisals(writer.base)["token_id"])
+        if is_lacking.any():
+            writer.add(writer.new_segment().finish(surprisals=offered.filter(is_lacking)))
+
+
+def _surprisals(stored: StoredSpace) -> pa.Table:
+    return stored.catalog.table(surprisals_query(stored.catalog, stored.owner))
 
 
 def _lacking(plan: Plan, base: StoredSpace | None) -> pa.Table:

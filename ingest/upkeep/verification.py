@@ -11,7 +11,15 @@ from ...store.catalog import Store, sql_errors
 from ...store.chunks import Chunk
 from ...store.commit import committing
 from ...store.errors import LexstoreError
-from ...store.integrity import OF_CORPORA, OF_SPACES, broken_views, contradictions, mark_damaged, unreadable_tables
+from ...store.integrity import (
+    OF_CORPORA,
+    OF_SPACES,
+    OF_SURPRISALS,
+    broken_views,
+    contradictions,
+    mark_damaged,
+    unreadable_tables,
+)
 from ...store.owners import owners
 from ...store.reporting import progress
 from ...store.snapshot import Snapshot
@@ -31,7 +39,9 @@ def verify(store: Store) -> Result:
         with sql_errors():
             snapshot = Snapshot(store)
             of_catalog = _catalog_faults(snapshot)
-            of_index = contradictions(snapshot, OF_SPACES)
+            is_readable = all(kind != "table" for _, kind, _, _ in of_catalog)
+            checks = OF_SPACES | OF_SURPRISALS if is_readable and snapshot.format > 1 else OF_SPACES
+            of_index = contradictions(snapshot, checks)
             chunks = {owner: snapshot.chunks(owner.id) for owner in owners(snapshot)}
         every_chunk = [chunk for own in chunks.values() for chunk in own]
         faults = _chunk_faults(snapshot.folder, every_chunk)

@@ -12,7 +12,8 @@ import sys
 import tempfile
 import time
 
-import transformers.models.bert.modeling_bert  # noqa: F401
+import transformers.models.bert.modeling_bert
+import transformers.models.gpt2.modeling_gpt2  # noqa: F401
 
 import lexstore.analysis
 import lexstore.ingest.encoding.encoder

@@ -64,6 +64,7 @@ def contents(store):
             arrays[name] = load_map(db, name).model.weights
         elif entry["kind"] != "leftovers":
             tables[name, entry["kind"]] = db.rows("tokens" if entry["kind"] == "corpus" else name).to_pylist()
+    arrays["surprisals"] = np.array(db.sql("SELECT * EXCLUDE (space) FROM surprisals ORDER BY 1").fetchall())
     return tables, arrays
 
 
@@ -77,7 +78,8 @@ def assert_same(store, expected):
 
 # Each writing command, and at how many moments to interrupt it: 50 in all.
 WRITERS = {
-    "tokens": ("ingest tokens new --model {model} --corpus nouns", 8),
+    "tokens": ("ingest tokens new --model {model} --corpus nouns", 5),
+    "surprisal": ("ingest tokens new --model {causal} --corpus nouns --context document --surprisal", 3),
     "replace": ("ingest tokens bert --model {model} --corpus nouns --pool max --replace", 6),
     "types": ("ingest types new {inputs}/text.txt --model {model} --words 'SELECT noun FROM nouns'", 6),
     "averages": ("ingest types new --from bert --rows 'SELECT form word, token_id FROM tokens' --replace", 2),
@@ -96,13 +98,13 @@ WRITERS = {
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_an_interrupted_command_leaves_a_sound_store_and_its_rerun_finishes(
-    name, forked, sample_store, inputs, tiny_bert
+    name, forked, sample_store, inputs, tiny_bert, tiny_gpt2
 ):
     template, moments = WRITERS[name]
 
     def fresh(label):
         store = shutil.copytree(sample_store, inputs / label)
-        places = {"model": tiny_bert, "inputs": inputs, "sample": SAMPLE, "store": store}
+        places = {"model": tiny_bert, "causal": tiny_gpt2, "inputs": inputs, "sample": SAMPLE, "store": store}
         written = Path(f"{store}-copy") if name == "copy" else store
         return store, written, ["-s", store, *(word.format(**places) for word in shlex.split(template))]
 
@@ -161,6 +163,17 @@ def test_a_rerun_encodes_only_what_was_not_finished(db, tiny_bert, small_segment
     assert 0 < held < 995
 
 
+def test_adding_surprisal_resumes_also_without_the_option(db, tiny_gpt2, small_segments, monkeypatch):
+    ingest_tokens(db, "new", model=tiny_gpt2, corpus="nouns")
+    interrupt_after(monkeypatch, 2)
+    with pytest.raises(KeyboardInterrupt):
+        ingest_tokens(db, "new", model=tiny_gpt2, corpus="nouns", surprisal=True)
+    held = len(db.rows("surprisals"))
+    [result] = ingest_tokens(db, "new", model=tiny_gpt2, corpus="nouns").rows()
+    assert (result["encoded"], result["surprisals"]) == (0, 995 - held)
+    assert 0 < held < 995 == len(db.rows("surprisals"))
+
+
 def test_an_unfinished_type_space_is_hidden_listed_and_resumed(db, inputs, tiny_bert, small_segments, monkeypatch):
     def ingest():
         return ingest_types(db, "new", inputs / "text.txt", model=tiny_bert, words="SELECT noun FROM nouns")
@@ -179,9 +192,15 @@ def test_an_unfinished_type_space_is_hidden_listed_and_resumed(db, inputs, tiny_
 def test_pace_keeps_a_segment_to_its_seconds():
     pace = job_runner.Pace(4_000)
     for rate in (50_000, 50_000, 50_000, 300):
-        pace.observe(job_runner.Outcome(None, pace.size, pace.size / rate, 0, 0, 0, None, None))
+        pace.observe(job_runner.Outcome(None, pace.size, pace.size / rate, 0, 0, None))
         assert pace.size <= rate * job_runner.SEGMENT_SECONDS
     assert pace.size == 300 * job_runner.SEGMENT_SECONDS
+
+
+def test_pace_keeps_a_job_longer_than_the_windows_that_it_shares():
+    pace = job_runner.Pace(4_000)
+    pace.observe(job_runner.Outcome(None, 4_000, 600, 0, 0, None, shared_window=8_192))
+    assert pace.size >= 4 * 8_192
 
 
 def test_leftovers_are_listed_and_removed_but_not_while_their_run_lives(db):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from lexstore.analysis import decode
-from lexstore.ingest import copy, ingest_corpus, ingest_view, verify
+from lexstore.ingest import copy, ingest_corpus, ingest_tokens, ingest_view, verify
 from lexstore.query import connect, get, history, ls, show, sql
 from lexstore.store import LexstoreError, migrations
 
@@ -48,6 +48,14 @@ def test_format_1_is_read_whole_and_left_as_it_is(old):
     assert all(len(show(db, name)) for name in ls(db)["name"])
     assert len(history(db)) == len(history(db, "tiny")) == 0
     assert files_of(db.folder) == before
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_an_old_store_has_no_surprisals_and_can_gain_them(number, tmp_path, tiny_gpt2):
+    db, _ = unpacked(number, tmp_path)
+    assert db.sql("SELECT space, token_id, surprisal, entropy FROM surprisals").fetchall() == []
+    ingest_tokens(db, "new", model=tiny_gpt2, rows="tokens", context="document", surprisal=True)
+    assert len(db.rows("surprisals")) == len(db.rows("tokens"))
 
 
 def test_the_first_write_migrates_format_1(old, tmp_path):

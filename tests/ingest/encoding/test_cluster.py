@@ -25,9 +25,14 @@ def _small_segments(monkeypatch):
     monkeypatch.setattr(job_runner, "LARGEST_SIZE", 300)
 
 
-def test_a_list_of_devices_gives_the_vectors_of_one_process(db, tiny_bert):
-    assert ingest_tokens(db, "new", model=tiny_bert, corpus="nouns", device="cpu,cpu")["encoded"] == [995]
-    np.testing.assert_allclose(get(db, "new@all", "tokens").array, get(db, "bert@all", "tokens").array, **CLOSE)
+def test_a_list_of_devices_gives_the_vectors_and_surprisals_of_one_process(db, tiny_gpt2):
+    options = {"model": tiny_gpt2, "corpus": "nouns", "context": "document", "surprisal": True}
+    assert ingest_tokens(db, "two", device="cpu,cpu", **options)["encoded"] == [995]
+    ingest_tokens(db, "one", **options)
+    np.testing.assert_allclose(get(db, "two@all", "tokens").array, get(db, "one@all", "tokens").array, **CLOSE)
+    one, two = np.split(np.array(db.sql("SELECT * EXCLUDE (space) FROM surprisals ORDER BY space, 1").fetchall()), 2)
+    np.testing.assert_allclose(two, one, atol=1e-3)
+    assert len(one) == 995
 
 
 def test_a_cluster_on_loopback_outlives_a_killed_worker(db, tiny_bert, tmp_path, sentences):

@@ -14,6 +14,7 @@ from lexstore.ingest import copy, ingest_corpus, ingest_view, rm, verify
 from lexstore.query import connect, sql
 from lexstore.store import LexstoreError
 from lexstore.store.provenance import Space
+from lexstore.store.segments import token_keys
 from lexstore.store.spaces import growing, writing
 
 SENTENCES = ["a b", "a b c", "d", "e f g h", "b a"]
@@ -161,7 +162,9 @@ def encode(rng, site, _):
         vectors = {layer: np.float32([vector(space, layer, *tokens[i][2:]) for i in new]) for layer in layers}
         described = Space(space, "token", "m", layers=tuple(sorted(layers)), depth=1)
         with growing(site.db, described, replace=False) as writer:
-            writer.add_tokens(np.array(new), vectors)
+            segment = writer.new_segment()
+            segment.append(vectors)
+            writer.add(segment.finish(token_keys(np.array(new))))
         site.model.spaces[space] = (layers, had | set(new))
 
 

@@ -13,7 +13,14 @@ from lexstore.query import connect, ls, near, sql
 from lexstore.store import LexstoreError
 from lexstore.store.commit import committing
 from lexstore.store.provenance import Space
+from lexstore.store.segments import token_keys
 from lexstore.store.spaces import writing
+
+
+def add_tokens(writer, token_ids, layers):
+    segment = writer.new_segment()
+    segment.append(layers)
+    writer.add(segment.finish(token_keys(token_ids)))
 
 
 def corpus(store, name, text, tmp_path, **options):
@@ -55,7 +62,7 @@ def test_a_corpus_that_goes_during_an_ingest_gets_no_vectors(db, tmp_path):
         pytest.raises(LexstoreError, match="lost tokens"),
         writing(db, Space("s", "token", "m"), replace=False) as writer,
     ):
-        writer.add_tokens(np.array([996]), {0: np.ones((1, 2), np.float32)})
+        add_tokens(writer, np.array([996]), {0: np.ones((1, 2), np.float32)})
         rm(db, "extra")
     assert set(verify(db)["status"]) == {"ok"}
 
@@ -155,7 +162,7 @@ def test_a_copy_drops_vectors_only_when_told_to(db, tmp_path):
     copy(db, tmp_path / "old", "static")
     corpus(db, "extra", "One\nTwo", tmp_path, replace=True)
     with writing(db, Space("s", "token", "m"), replace=False) as writer:
-        writer.add_tokens(np.array([996, 997]), {0: np.float32([[1], [2]])})
+        add_tokens(writer, np.array([996, 997]), {0: np.float32([[1], [2]])})
     before = files_of(db.folder)
     with pytest.raises(LexstoreError, match="--drop-vectors"):
         copy(connect(tmp_path / "old"), db.folder, replace=True)
