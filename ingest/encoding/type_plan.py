@@ -1,4 +1,4 @@
-"""The drawn contexts of some words, as jobs."""
+"""The contexts of some words, drawn or framed, as jobs."""
 
 import numpy as np
 
@@ -14,13 +14,13 @@ MOST_JOB_BYTES = 1 << 27  # of the sums that a job holds
 class TypePlan:
     """Hands out jobs of whole words, so that each finished segment is final. `words` are those with a context."""
 
-    def __init__(self, words: list[str], draw: Draw | None, recipe: Recipe) -> None:
+    def __init__(self, words: list[str], draw: Draw | None, recipe: Recipe, *, is_framed: bool) -> None:
         self.words: list[str] = []
         self.sample: tuple[str, ...] = ()
         self.contexts = self.size = self._next = 0
-        self._most_words = max(1, MOST_JOB_BYTES // (4 * recipe.dim * len(recipe.layers)))
         if draw is None or not len(draw.word):
             return
+        self._most_words = max(1, MOST_JOB_BYTES // (4 * recipe.dim * len(recipe.layers)))
         self._draw = draw
         self.contexts = len(draw.word)
 
@@ -33,7 +33,8 @@ class TypePlan:
         costs = np.array([len(text) + SENTENCE_COST for text in texts])
         self._sizes = np.cumsum([0, *np.add.reduceat(costs[draw.sentence[self._order]], firsts)])
         self.size = int(self._sizes[-1])
-        self.sample = spread_sample(texts)
+        # A frame's own words would hide that the tokenizer knows none of those in the list.
+        self.sample = spread_sample(self.words if is_framed else texts)
 
     def next_job(self, size: int) -> TypeJob | None:
         first = self._next

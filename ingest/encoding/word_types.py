@@ -24,6 +24,7 @@ from ...store.vectors import StoredSpace
 from ..contexts import Draw, draw_contexts
 from ..readers.files import Files, byte_blocks, paths_of
 from .averages import average_tokens
+from .frames import BUILT_IN, checked_frames, framed
 from .narrowing import Dtype
 from .recipe import Options, Pool, Precision, existing, recipe_in
 from .runs import announce, planned, run_jobs
@@ -40,6 +41,7 @@ def ingest_types(
     *,
     model: str | Path | None = None,
     words: Rows = None,
+    frame: str | Sequence[str] = (),
     contexts: int = CONTEXTS,
     seed: int = 0,
     encoding: str | None = None,
@@ -60,9 +62,10 @@ def ingest_types(
 ) -> Result:
     """Make a type space, by encoding or from a stored token space.
 
-    With `model`, it draws up to `contexts` sentences from `files` for each of `words`, and averages as it
-    encodes. Calling it again adds the words that the space lacks. By default `pool` is mean and `dtype` float16.
-    `encoding` and `columns` are those of `ingest_corpus`.
+    With `model`, it averages each of `words` over its contexts. Without `files` those are frames: one or more
+    sentences with a gap, such as `frame="The word is {}."`, and by default some English ones. With `files` they are
+    up to `contexts` sentences drawn from them; `encoding` and `columns` are then those of `ingest_corpus`.
+    Calling it again adds the words that the space lacks. By default `pool` is mean and `dtype` float16.
 
     With `from_space`, it averages that space's `layers` over `rows`, which have `word` and `token_id`.
     By default `dtype` is then float32.
@@ -70,12 +73,16 @@ def ingest_types(
     dtype = dtype or ("float32" if from_space else "float16")
     options = Options(layers, pool or "mean", revision, no_bos, device, precision, dtype, cluster, trust_remote_code)
     paths = paths_of(files) if files else []
+    frames = checked_frames(frame)
+    for_text = {
+        "--contexts": contexts != CONTEXTS,
+        "--seed": seed != 0,
+        "--encoding": encoding is not None,
+        "--columns": columns is not None,
+    }
     if from_space and rows is not None and not (model or paths) and words is None:
-        is_given = {
-            "--contexts": contexts != CONTEXTS,
-            "--seed": seed != 0,
-            "--encoding": encoding is not None,
-            "--columns": columns is not None,
+        for_a_model = {
+            "--frame": bool(frames),
             "--revision": revision is not None,
             "--no-bos": no_bos,
             "--device": device != "auto",
@@ -84,26 +91,39 @@ def ingest_types(
             "--trust-remote-code": trust_remote_code,
             "--dry-run": dry_run,
         }
-        if unused := [option for option, given in is_given.items() if given]:
-            raise LexstoreError(f"--from averages stored vectors, and has no use for {listing(unused)}.")
+        _refuse_unused("--from averages stored vectors, and", for_text | for_a_model)
         db = connect(store)
         return average_tokens(db, space, from_space, rows, layers=str(layers), pool=pool, dtype=dtype, replace=replace)
-    if not (model and paths) or words is None or from_space or rows is not None:
-        raise LexstoreError("give either --model, --words and text files, or --from and --rows alone.")
+    if not model or words is None or from_space or rows is not None:
+        raise LexstoreError("give either --model and --words, with or without text files, or --from and --rows alone.")
+    if layers == "none":
+        raise LexstoreError("a type space needs a layer. --layers none is for `ingest tokens --surprisal`.")
 
+    extends = existing(store, space, replace=replace)
+    if paths:
+        _refuse_unused("with text files, each word's contexts are drawn from them, so this", {"--frame": bool(frames)})
+        settings = Settings(contexts=contexts, seed=seed, text=_fingerprint(paths))
+        settings = _with_reading(settings, encoding, columns, extends)
+    else:
+        _refuse_unused("without text files, each word is put into frames, so this", for_text)
+        frames = frames or _default_frames(None if replace else extends)
+        settings = Settings(frames=frames)
     asked = words_in(store, words)
     recipe = recipe_in(store, space, model, options, replace=replace)
-    drawing = Settings(contexts=contexts, seed=seed, text=_fingerprint(paths))
-    drawing = _with_reading(drawing, encoding, columns, existing(store, space, replace=replace))
-    wanted = recipe.space(store, space, "type", drawing)
+    wanted = recipe.space(store, space, "type", settings)
+
+    def contexts_of(lacking: list[str]) -> Draw:
+        if frames:
+            return framed(lacking, frames)
+        return draw_contexts(paths, lacking, contexts, seed, encoding=encoding, columns=columns)
 
     def plan_for(base: StoredSpace | None) -> tuple[TypePlan, dict[str, int]]:
         """The words to encode, and the counts of those that are left out."""
         sound, damaged = _held(base)
         lacking = [word for word in dict.fromkeys([*asked, *damaged]) if word not in sound]
-        draw = draw_contexts(paths, lacking, contexts, seed, encoding=encoding, columns=columns) if lacking else None
+        draw = contexts_of(lacking) if lacking else None
         left_out = {"reused": len(sound.intersection(asked)), "without_contexts": len(report_absent(lacking, draw))}
-        return TypePlan(lacking, draw, recipe), left_out
+        return TypePlan(lacking, draw, recipe, is_framed=bool(frames)), left_out
 
     if dry_run:
         plan, _ = plan_for(space_to_grow(store, wanted, replace=replace))
@@ -113,9 +133,30 @@ def ingest_types(
         announce(writer.folder, recipe, len(plan.words), "words", plan.contexts)
         tally = run_jobs(plan, recipe, writer)
         if writer.is_empty:
-            raise LexstoreError(f"the text has none of the words ({listing(asked)}).")
+            raise LexstoreError(
+                f"the text has none of the words ({listing(asked)})." if paths else "the words are blank."
+            )
     counts = {"encoded": len(plan.words), **left_out, "contexts": plan.contexts}
     return Result.of([{"space": space, **counts, **tally.cells()}])
+
+
+def _refuse_unused(reason: str, is_given: dict[str, bool]) -> None:
+    if unused := [option for option, given in is_given.items() if given]:
+        raise LexstoreError(f"{reason} has no use for {listing(unused)}.")
+
+
+def _default_frames(extends: Space | None) -> list[str]:
+    """Those of the space that is extended, and for a new one the built-in frames."""
+    if extends and extends.settings.text:
+        raise LexstoreError(
+            f"space '{extends.name}' was made from text files. Give them again to extend it, "
+            f"choose another name, or add --replace."
+        )
+    built_in = checked_frames(BUILT_IN)
+    frames = (extends and extends.settings.frames) or built_in
+    if frames == built_in:
+        log.warning("Using the built-in frames, which are English. For another language, give --frame or text files.")
+    return frames
 
 
 def words_in(store: Store, rows: Rows) -> list[str]:
