@@ -42,6 +42,10 @@ def decode_text(
         raise LexstoreError("--text cannot join a language model with stored vectors. Use SPACE and ROWS.")
     if len(fitted.record.keys) > 1:
         raise LexstoreError("--text has one word in each row, and the map joins several keys. Use SPACE and ROWS.")
+    if any(origin.context == "document" for origin in origins):
+        raise LexstoreError(
+            "the map was fitted on words in their whole documents, and --text is one sentence. Use SPACE and ROWS."
+        )
 
     parts = []
     for origin in origins:

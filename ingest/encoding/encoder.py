@@ -46,9 +46,6 @@ class Output:
     surprisal: np.ndarray | None = None  # in bits, if it was asked for; NaN where it is undefined
     entropy: np.ndarray | None = None
 
-    def __iter__(self) -> Iterator:  # until the jobs use the names
-        return iter((self.targets, self.layers))
-
 
 @dataclass(frozen=True)
 class _Pooled:

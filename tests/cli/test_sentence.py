@@ -28,6 +28,13 @@ def test_a_sentence_is_decoded_as_its_stored_tokens_are(db, tiny_gpt2, space, co
     np.testing.assert_allclose(fresh["alive"], decode(db, "m", space, ROWS, combine=combine)["alive"], atol=0.02)
 
 
+def test_a_map_of_words_in_their_documents_is_refused(db, tiny_bert):
+    ingest_tokens(db, "whole", model=tiny_bert, corpus="nouns", context="document")
+    save_map(db, "whole")
+    with pytest.raises(LexstoreError, match="whole documents, and --text is one sentence"):
+        decode_text(db, "m", TEXT)
+
+
 def test_a_model_that_has_moved_is_asked_for_and_must_be_the_same(db, tiny_model, tiny_gpt2, cli):
     model = tiny_model("bert", seed=2)
     ingest_tokens(db, "own", model=model, rows="nouns")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from tokenizers import SentencePieceBPETokenizer
+from tokenizers import CharBPETokenizer, SentencePieceBPETokenizer
 
 from lexstore.ingest.encoding import devices, encoder, prediction
 from lexstore.ingest.readers.sentences import cut
@@ -36,14 +36,15 @@ MASKED = {"bert": {}, "distilbert": {"hidden_dim": 16}, "albert": {"embedding_si
 
 @pytest.fixture(scope="module")
 def tokenizers(tiny_bert, tiny_gpt2, sentences):
-    trained = SentencePieceBPETokenizer()
+    """By their marks."""
     special = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"}
-    trained.train_from_iterator(sentences, 300, special_tokens=list(special.values()), show_progress=False)
-    return {
-        "Ġ": transformers.AutoTokenizer.from_pretrained(tiny_gpt2),
-        "▁": transformers.PreTrainedTokenizerFast(tokenizer_object=trained._tokenizer, **special),
-        "##": transformers.AutoTokenizer.from_pretrained(tiny_bert),
-    }
+    found = {}
+    for mark, trained in (("▁", SentencePieceBPETokenizer()), ("</w>", CharBPETokenizer())):
+        trained.train_from_iterator(sentences, 300, special_tokens=list(special.values()), show_progress=False)
+        found[mark] = transformers.PreTrainedTokenizerFast(tokenizer_object=trained._tokenizer, **special)
+    for mark, model in (("Ġ", tiny_gpt2), ("##", tiny_bert)):
+        found[mark] = transformers.AutoTokenizer.from_pretrained(model)
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +95,7 @@ class PlainCausal:
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(model)
         self.model = transformers.AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
         names = self.tokenizer.convert_ids_to_tokens(range(self.model.config.vocab_size))
-        self.starts = torch.tensor([name.startswith(mark) for name in names])
+        self.starts = torch.tensor([str(name).startswith(mark) for name in names])
         self.ends = self.starts.index_fill(0, torch.tensor(self.tokenizer.eos_token_id), True)
 
     @torch.no_grad()
@@ -122,6 +123,16 @@ def test_a_causal_model_equals_the_plain_computation(language_model, reader, pac
     expected = np.hstack(list(map(PlainCausal(model, mark), TEXTS)))
     np.testing.assert_allclose([found.surprisal, found.entropy], expected, atol=1e-3)
     assert not hasattr(found, "vectors")
+
+
+@torch.no_grad()
+def test_pieces_that_mark_the_end_of_a_word_need_no_correction(language_model, reader):
+    model = language_model("llama", "</w>")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    ids = torch.tensor([[tokenizer.bos_token_id, *tokenizer("The seal broke")["input_ids"]]])
+    mean_nats = transformers.AutoModelForCausalLM.from_pretrained(model)(ids, labels=ids).loss.item()
+    found = reader(model, surprisal=True)(["The seal broke"])
+    assert found.surprisal.sum() * NATS_PER_BIT == pytest.approx(mean_nats * (ids.numel() - 1), abs=1e-3)
 
 
 def test_the_tokens_of_a_written_word_sum_to_it_and_a_shared_piece_counts_once(language_model, reader):
@@ -242,7 +253,7 @@ def test_elmo_is_refused(data, reader):
 def test_provos_published_surprisals(data, reader, model, file):
     with (data / f"provo/provo-{file}.tsv").open(encoding="utf-8") as table:
         texts = [list(rows) for _, rows in groupby(csv.DictReader(table, delimiter="\t"), lambda row: row["text_id"])]
-    rows = texts[0]
+    rows = texts[2]  # after one of its full stops, a run of spaces is likely enough to matter
     story = [written(sentence) for sentence in re.split(r"(?<=\.) ", " ".join(row["word"] for row in rows))]
     found = reader(model, surprisal=True, layers="none")(story, documents=[0] * len(story))
     assert len(story) > 1

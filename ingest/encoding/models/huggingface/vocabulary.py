@@ -19,7 +19,7 @@ from .slow_tokenizer import SlowTokenizer
 TOKENIZER_FILES = ("tokenizer*", "vocab*", "*.model", "*.spm", "*.tiktoken")
 SAVE_TOKENIZER = "Save the tokenizer that it was trained with into its folder, with save_pretrained()."
 SPARE_EMBEDDINGS = 2_048  # many models have some, to reach a round number
-SPACE_MARKS = ("Ġ", "▁", " ")  # a space as byte-level BPE, SentencePiece and added tokens write it
+SPACE_MARKS = {"Ġ", "▁", " "}  # a space as byte-level BPE, SentencePiece and plain bytes write it
 
 
 class Vocabulary:
@@ -66,11 +66,14 @@ class Vocabulary:
     def word_starts(self, size: int) -> np.ndarray:
         """For each of `size` ids, whether its piece starts a word. None does if the tokenizer marks only ends."""
         ids = self._tokenizer.get_vocab()
-        starts = [i for piece, i in ids.items() if piece.startswith(SPACE_MARKS)]
-        if not np.isin(self._splitter.split(["a a"]).ids, starts).any():
-            is_wordpiece = any(f"##{letter}" in ids for letter in ascii_lowercase)
+        initials = {self.name_of(int(i))[0] for i in self._splitter.split(["a a"]).ids}
+        if marks := tuple(initials & SPACE_MARKS):  # as published, this leaves out Pythia's added runs of spaces
+            starts = [i for piece, i in ids.items() if piece.startswith(marks)]
+        elif any(f"##{letter}" in ids for letter in ascii_lowercase):  # WordPiece marks the pieces that start none
             control = set(self._tokenizer.all_special_ids) - {self._tokenizer.unk_token_id}
-            starts = [i for piece, i in ids.items() if is_wordpiece and not piece.startswith("##") and i not in control]
+            starts = [i for piece, i in ids.items() if not piece.startswith("##") and i not in control]
+        else:
+            starts = []
         return np.isin(np.arange(size), starts)
 
     def text_ends(self, size: int) -> np.ndarray:
