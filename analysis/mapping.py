@@ -17,6 +17,7 @@ from .maps.evaluation import Evaluation, MapResult, Run
 from .maps.fitted import FeatureMap, check_can_save
 from .maps.scores import METRICS
 from .maps.targets import Targets
+from .sampling.covariates import Covariates, covariate_matrix, covariate_names
 from .sampling.features import Features
 from .sampling.groups import Relations
 from .sampling.population import Population
@@ -34,6 +35,7 @@ def map_features(
     targets: Rows,
     key: Key = None,
     features: Features = None,
+    covariates: Covariates = None,
     method: Method = None,
     components: Components = None,
     reduce: Reduce = None,
@@ -54,14 +56,20 @@ def map_features(
     `by` scores each value of a column apart. `metric` gets an interval, a plot and, with `compare`, a paired test
     against the first space; it is `feature_rho`, or `mean_ap` if most ratings are 0. `save` fits the map again on
     all the rows, and stores it under that name.
+
+    `covariates` names columns that enter unpenalised. The metric is then `unique_variance`: what the space explains
+    beyond `covariate_variance`, which they explain alone.
     """
     check_choice("show", show, get_args(Show))
+    if covariates is not None and save is not None:
+        raise LexstoreError("--save keeps a map of vectors alone, and does not go with --covariates.")
     evaluation = evaluate(
         db,
         spaces,
         targets=targets,
         key=key,
         features=features,
+        covariates=covariates,
         method=method,
         components=components,
         reduce=reduce,
@@ -99,6 +107,7 @@ def evaluate(
     targets: Rows,
     key: Key = None,
     features: Features = None,
+    covariates: Covariates = None,
     method: Method = None,
     components: Components = None,
     reduce: Reduce = None,
@@ -114,10 +123,14 @@ def evaluate(
     population = Population(db, targets, key, selections)
     if by:
         column_named(population.table, by)
-    rated = Targets(population, targets, features, [asked_column(population.table, cv), group, by])
+    names = covariate_names(population.table, covariates)
+    rated = Targets(population, targets, features, [asked_column(population.table, cv), group, by, *names])
+    if predicted := [name for name in names if name in rated.names]:
+        raise LexstoreError(f"'{predicted[0]}' is both a feature and a covariate, and would predict itself.")
+    given = covariate_matrix(population, names) if names else None
     sampler = Sampler(population, rated.y, rated.names, cv, group, seed)
     sample = sampler.sample(np.ones(len(rated.y), bool))
-    return Evaluation(rated, sample, sampler.relations, selections, regressor)
+    return Evaluation(rated, sample, sampler.relations, selections, regressor, given)
 
 
 @one_snapshot

@@ -77,7 +77,9 @@ def probe(
                 advance(1)
     summary = Result.of(summaries)
     table = pa.concat_tables(items, promote_options="default") if items else summary.table
-    return Result(table, partial(plots.scores, summary.rows(), "accuracy", "task" if len(tasks) > 1 else None))
+    task_column = "task" if len(tasks) > 1 else None
+    brief = [task_column, "space", "layer", "accuracy", "ci_low", "ci_high", "majority", "selectivity"]
+    return Result(table, partial(plots.scores, summary.rows(), "accuracy", task_column), () if items else brief)
 
 
 def probed(

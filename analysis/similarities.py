@@ -1,4 +1,4 @@
-"""`similarity`: the cosine of two keys in each row."""
+"""`similarity`: the cosine of two keys in each row, its mean in groups of rows, and how well it tracks a rating."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,18 +10,21 @@ import pyarrow as pa
 
 from ..query.columns import column_named, with_columns
 from ..query.connection import Connection, Rows, one_snapshot, several
-from ..query.lookup import centre
 from ..query.results import GROUP, Result, grouped
-from ..query.selections import Combine, Selection, labels, select
+from ..query.selections import Combine, labels, select
 from ..store.errors import LexstoreError
+from ..store.reporting import log
 from .figures import plots
+from .geometry.cosines import Cosines
 from .inference import jackknife
-from .maps.decoder import decoder_of
+from .inference.correlations import LEAST_GROUPS, Correlation
+from .inference.estimates import COMPARISON, comparison_cells, correct_p_values
 from .maps.fitted import FeatureMap, load_map
+from .sampling.features import numeric_column
 from .sampling.groups import Relations
-from .sampling.population import Population, column_codes
+from .sampling.population import Population, column_codes, places_by_code
 
-BLOCK_ROWS = 32_768
+Cells = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -38,54 +41,78 @@ def similarity(
     rows: Rows,
     *,
     key: Sequence[str],
+    against: str | None = None,
+    compare: bool = False,
     by: str | None = None,
     group: str | None = None,
+    pairwise: bool = False,
     center: bool = False,
+    standardize: bool = False,
     map: str | FeatureMap | None = None,
     seed: int = 0,
     combine: Combine = "mean",
 ) -> Result:
     """The rows with their `cosine` in each space and layer; with `by`, each value's mean and 95% interval.
 
-    The interval counts rows that share a word as related, or those that share a value of `group`; nothing is drawn
-    by `seed`. `center` first takes the space's mean from every vector. With `map`, the cosine is that of the
-    decoded features.
+    With `against`, Spearman's `rho` of the cosine with that column, which `compare` tests against the first space's.
+    Intervals count rows that share a word as related, or those that share a value of `group`; nothing is drawn
+    by `seed`. For two lists, `pairwise` takes the mean cosine of all pairs, and not the cosine of the two means.
+    `center` first takes the space's mean from every vector, and `standardize` also divides each dimension by its
+    standard deviation. With `map`, the cosine is that of the decoded features.
     """
     if len(several(key)) != 2:
         raise LexstoreError("name the two columns to compare: --key A --key B.")
     selections = select(db.snapshot, spaces, combine)
+    if compare and (against is None or len(selections) < 2):
+        raise LexstoreError("--compare needs --against, and two or more spaces or layers.")
+    measure = Cosines(center, standardize, pairwise, None if map is None else load_map(db, map))
     population = Population(db, rows, key, selections)
-    kept = np.flatnonzero(population.usable)
-    if not len(kept):
+    if not population.usable.any():
         raise LexstoreError("none of the rows has both vectors.")
+    ratings = None if against is None else _ratings(population, against)
+    kept = np.flatnonzero(population.usable)
     column = by and column_named(population.table, by)
-    subsets = _subsets(population, kept, column, group)
-    fitted = None if map is None else load_map(db, map)
-    cosines = [_cosines(population, selection, kept, center, fitted) for selection in selections]
+    subsets = _subsets(population, kept, column, group, ratings)
+    cosines = [measure.of(population, selection, kept) for selection in selections]
     cells = labels(selections)
+    if ratings is not None:
+        cells = [label | {"skipped": len(population.table) - len(kept)} for label in cells]
+        summary, name = grouped(_correlations(subsets, cells, cosines, ratings[kept], compare), column)
+        brief = [name, "space", "layer", "rows", "rho", *(COMPARISON[:4] if compare else ("ci_low", "ci_high"))]
+        return Result(summary.table, partial(plots.scores, summary.rows(), "rho", name), brief)
     if column:
-        summary, name = _summary(subsets, cells, cosines, column)
+        summary, name = grouped(_means(subsets, cells, cosines), column)
         return Result(summary.table, partial(plots.scores, summary.rows(), "cosine", name))
     table, tables = population.table.take(kept), []
     for label, own in zip(cells, cosines, strict=True):
         added = {name: pa.repeat(value, len(kept)) for name, value in label.items()}
         tables.append(with_columns(table, added | {"cosine": pa.array(own, from_pandas=True)}))
-    return Result(pa.concat_tables(tables, promote_options="default"), partial(_draw_means, subsets, cells, cosines))
+    draw = partial(_draw_means, subsets, cells, cosines)
+    brief = [*population.key_names, "space", "layer", "cosine"]
+    return Result(pa.concat_tables(tables, promote_options="default"), draw, brief)
 
 
-def _subsets(population: Population, kept: np.ndarray, by: str | None, group: str | None) -> list[_Subset]:
+def _ratings(population: Population, against: str) -> np.ndarray:
+    """The column to correlate with. Rows that lack it are left out."""
+    ratings = numeric_column(population.table, against, "--against")
+    population.require(np.isfinite(ratings), f"value for '{against}'")
+    if len(np.unique(ratings[population.usable])) < 2:
+        raise LexstoreError(f"'{against}' does not vary among the rows that have both vectors.")
+    return ratings
+
+
+def _subsets(
+    population: Population, kept: np.ndarray, by: str | None, group: str | None, ratings: np.ndarray | None
+) -> list[_Subset]:
     values, codes = column_codes(population.table, by) if by else ([None], np.zeros(len(population.table), np.int64))
-    relations = Relations(population, group, codes[:, None])
-    subsets = []
-    for code in np.unique(codes[kept]):
-        places = np.flatnonzero(codes[kept] == code)
-        subsets.append(_Subset(values[code] if code >= 0 else None, places, relations.links(kept[places])))
-    return subsets
+    relations = Relations(population, group, (codes if ratings is None else ratings)[:, None])
+    return [
+        _Subset(values[code] if code >= 0 else None, places, relations.links(kept[places]))
+        for code, places in places_by_code(codes[kept])
+    ]
 
 
-def _summary(
-    subsets: list[_Subset], cells: list[dict[str, Any]], cosines: list[np.ndarray], by: str | None
-) -> tuple[Result, str | None]:
+def _means(subsets: list[_Subset], cells: list[Cells], cosines: list[np.ndarray]) -> list[Cells]:
     rows = []
     for subset in subsets:
         for label, own in zip(cells, cosines, strict=True):
@@ -93,31 +120,36 @@ def _summary(
             low, high = found.interval(-1, 1)
             figures = {"cosine": float(found.value), "ci_low": float(low), "ci_high": float(high)}
             rows.append({GROUP: subset.value} | label | {"rows": len(subset.places)} | figures)
-    return grouped(rows, by)
+    return rows
 
 
-def _draw_means(subsets: list[_Subset], cells: list[dict[str, Any]], cosines: list[np.ndarray]) -> Any:
-    return plots.scores(_summary(subsets, cells, cosines, None)[0].rows(), "cosine", None)
+def _correlations(
+    subsets: list[_Subset], cells: list[Cells], cosines: list[np.ndarray], ratings: np.ndarray, compare: bool
+) -> list[Cells]:
+    """A row with a vector of zeros in one space counts in none, so that all are scored on the same rows."""
+    undefined = np.any([np.isnan(own) for own in cosines], axis=0)
+    if undefined.any():
+        log.warning(f"{undefined.sum():,} rows have a vector of zeros, and so no cosine. They are left out.")
+    ratings = np.where(undefined, np.nan, ratings)
+    rows = []
+    for subset in subsets:
+        first = None
+        for label, own in zip(cells, cosines, strict=True):
+            # In single precision, cosines that differ only by rounding are ties.
+            correlation = Correlation.of(own[subset.places].astype(np.float32), ratings[subset.places], subset.links)
+            found = correlation.estimate()
+            low, high = found.correlation_interval()
+            row = {GROUP: subset.value, "space": label["space"], "layer": label["layer"]}
+            row |= {"rows": int((~undefined[subset.places]).sum()), "skipped": label["skipped"] + int(undefined.sum())}
+            row |= {"rho": float(found.value), "ci_low": float(low), "ci_high": float(high)}
+            if compare:
+                row |= comparison_cells(first and correlation.less(first).estimate())
+                first = first or correlation
+            rows.append(row)
+    if any(np.isnan(row["ci_low"]) and abs(row["rho"]) < 1 - 1e-9 for row in rows):
+        log.warning(f"There is no interval where the rows count as fewer than {LEAST_GROUPS} groups. See --group.")
+    return correct_p_values(rows) if compare else rows
 
 
-def _cosines(
-    population: Population, selection: Selection, rows: np.ndarray, center: bool, fitted: FeatureMap | None
-) -> np.ndarray:
-    """NaN where a vector is zero."""
-    origin = centre(selection) if center else None
-    decoders = []
-    if fitted:
-        fitted.check(selection, 1)
-        decoders = [decoder_of(fitted, population, selection, key) for key in (0, 1)]
-        if decoders[0].check_held_out(rows):  # One warning is enough.
-            decoders[1].check_held_out(rows)
-        origin = None if origin is None else fitted.predict(origin)
-    cosines = []
-    for block in np.array_split(rows, 1 + len(rows) // BLOCK_ROWS):
-        sides = np.hsplit(population.vectors(selection, block), 2)
-        if decoders:
-            sides = [decoder.predict(side, block) for decoder, side in zip(decoders, sides, strict=True)]
-        a, b = (side.astype(np.float64) - (0 if origin is None else origin) for side in sides)
-        lengths = np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))
-        cosines.append(np.vecdot(a, b) / np.where(lengths > 0, lengths, np.nan))
-    return np.concatenate(cosines).clip(-1, 1)
+def _draw_means(subsets: list[_Subset], cells: list[Cells], cosines: list[np.ndarray]) -> Any:
+    return plots.scores(grouped(_means(subsets, cells, cosines), None)[0].rows(), "cosine", None)

@@ -1,4 +1,4 @@
-"""The commands that analyse stored vectors."""
+"""The commands that predict ratings and classes from stored vectors."""
 
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,6 @@ from .commands import (
     store_of,
     store_option,
 )
-from .queries import center_option
 
 spaces_argument = click.argument("spaces", nargs=-1, required=True, metavar="SPACE...")
 task_option = click.option(
@@ -44,30 +43,11 @@ def analyse(function: str, store: Path | None, arguments: dict[str, Any]) -> Any
     return getattr(analysis, function)(query.connect(store), **arguments)
 
 
-@command("similarity", plot=True)
-@spaces_argument
-@click.argument("rows")
-@click.option("--key", multiple=True, required=True, metavar="COL", help="Twice: the two columns to compare.")
-@click.option("--by", metavar="COL", help="Give each group's mean and interval.")
-@group_option
-@center_option
-@click.option("--map", metavar="MAP", help="Compare the features that this map decodes.")
-@seed_option
-@combine_option
-def similarity(store: Path | None, **arguments: Any) -> Any:
-    """Give the cosine of two keys in each row.
-
-    \b
-    Example:
-      lexstore similarity glove simlex --key word1 --key word2
-    """
-    return analyse("similarity", store, arguments)
-
-
 @command("map", plot=True, replaces=True)
 @spaces_argument
 @click.option("--targets", required=True, metavar="ROWS", help="Rows with a key and numeric features.")
 @click.option("--features", metavar="A,B|GLOB", help="The columns to predict. [those that are ratings]")
+@click.option("--covariates", metavar="A,B", help="Columns that enter unpenalised. Gives what the space adds to them.")
 @click.option("--method", type=str.lower, metavar="NAME", help="The regressor, such as pls, kernel or mlp. [ridge]")
 @click.option("--components", metavar="N", help="Use pls, with 30, 10,30 or 10..100:10. [chosen in each fold]")
 @click.option("--reduce", type=choice("sparse-pca"), help="Predict components of the features.")
@@ -200,4 +180,4 @@ def study(store: Path | None, format: str, **arguments: Any) -> None:
     show(analyse("study", store_of(store), given(arguments)), format)
 
 
-ANALYSES = (similarity, map_features, decode, contrast, probe, explain, study)
+ANALYSES = (map_features, decode, contrast, probe, explain, study)

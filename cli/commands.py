@@ -94,6 +94,9 @@ output_option = click.option(
 )
 into_option = click.option("--into", metavar="TABLE", help="Save the result in the store.")
 plot_option = click.option("--plot", type=FILE, metavar="FILE", help="Draw the result, as .png, .pdf or .svg.")
+page_option = click.option(
+    "--plot", type=FILE, metavar="FILE", help="Draw the result, as .png, .pdf or .svg, or as a page to explore: .html."
+)
 
 
 def given(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -120,14 +123,14 @@ class Outlets:
     plot: Path | None
     replace: bool
 
-    def check(self, *, vectors: bool) -> None:
+    def check(self, *, vectors: bool, page: bool) -> None:
         """Refuse a bad destination before the work, not after it."""
         from ..query.exports import PICTURES, TABLE_WRITERS, VECTOR_FILES, check_target
 
         if self.output:
             check_target(self.output, (*TABLE_WRITERS, *(VECTOR_FILES if vectors else ())))
         if self.plot:
-            check_target(self.plot, PICTURES)
+            check_target(self.plot, (*PICTURES, ".html") if page else PICTURES)
         if self.into is not None:
             from ..store.commit import check_name
 
@@ -144,18 +147,25 @@ class Outlets:
             result.plot(self.plot)
             log.info("Drew %s", self.plot)
         if self.format or not (self.output or self.into):
-            show(result, self.format or "table")
+            show(result, self.format)
 
 
 def command(
-    name: str, *, plot: bool = False, replaces: bool = False, vectors: bool = False
+    name: str, *, plot: bool = False, page: bool = False, replaces: bool = False, vectors: bool = False
 ) -> Callable[..., click.Command]:
     """Make a command from a function of the store and some options, which returns a result.
 
-    It gains the shared output options. `plot` says that the result has a picture, `replaces` that the
-    function wants `replace` too, and `vectors` that it has the formats of `get`.
+    It gains the shared output options. `plot` says that the result has a picture, `page` that this can be HTML,
+    `replaces` that the function wants `replace` too, and `vectors` that it has the formats of `get`.
     """
-    shared = [format_option, output_option, into_option, plot_option, replace_option, store_option]
+    shared = [
+        format_option,
+        output_option,
+        into_option,
+        page_option if page else plot_option,
+        replace_option,
+        store_option,
+    ]
     if not plot:
         shared.remove(plot_option)
 
@@ -166,7 +176,7 @@ def command(
             if replaces:
                 arguments["replace"] = outlets.replace
             _skip_pandas()
-            outlets.check(vectors=vectors)
+            outlets.check(vectors=vectors, page=page)
             with acting(_command_line()):
                 result = function(outlets.store, **given(arguments))
                 outlets.send(result)
@@ -223,13 +233,17 @@ def _skip_pandas() -> None:
         sys.meta_path.remove(_NoPandas)  # pyright: ignore[reportArgumentType]
 
 
-def show(result: Any, format: str = "table") -> None:
-    if format == "table":
-        from ..query.display import table_text
+def show(result: Any, format: str | None = None) -> None:
+    """Unless a format is asked for, a terminal gets only the brief columns of a table that is too wide for it."""
+    if format in (None, "table"):
+        from ..query.display import brief_text, table_text
 
         terminal = sys.stdout.isatty()
         width = shutil.get_terminal_size().columns if terminal or "COLUMNS" in os.environ else None
-        print(table_text(result.table, TERMINAL_ROWS if terminal else None, width))
+        if terminal and width and format is None:
+            print(brief_text(result.table, result.brief, TERMINAL_ROWS, width))
+        else:
+            print(table_text(result.table, TERMINAL_ROWS if terminal else None, width))
     else:
         from ..query.exports import write_text
 

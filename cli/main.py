@@ -16,6 +16,7 @@ from ..store.reporting import log
 from .analyses import ANALYSES
 from .commands import refuse_repeats, store_option
 from .demo import demo
+from .geometry import GEOMETRY
 from .ingests import ingest
 from .queries import QUERIES
 from .upkeep import UPKEEP
@@ -110,5 +111,5 @@ def completion(shell: str) -> None:
     print(completer(main, {}, "lexstore", "_LEXSTORE_COMPLETE").source())
 
 
-for command in (demo, ingest, *QUERIES, *ANALYSES, *UPKEEP, completion):
+for command in (demo, ingest, *QUERIES, *GEOMETRY, *ANALYSES, *UPKEEP, completion):
     main.add_command(command)

@@ -11,6 +11,9 @@ kind_option = click.option(
     "--kind", type=choice("corpus", "table", "view", "space", "map"), help="Which, if several have the name."
 )
 center_option = click.option("--center", is_flag=True, help="Take the space's mean from every vector first.")
+standardize_option = click.option(
+    "--standardize", is_flag=True, help="Z-score each dimension first, over all the space's vectors."
+)
 
 
 def ask(function: str, store: Path | None, arguments: dict[str, Any]) -> Any:
@@ -99,6 +102,7 @@ def get(store: Path | None, **arguments: Any) -> Any:
 @click.option("--among", metavar="ROWS", help="Search only these words or tokens.")
 @click.option("-k", type=int, metavar="N", help="How many neighbours. [10]")
 @center_option
+@standardize_option
 @combine_option
 def near(store: Path | None, **arguments: Any) -> Any:
     """Find the nearest words or tokens, by exact cosine.

@@ -18,7 +18,7 @@ Blocks = Callable[[int, int], Iterator[np.ndarray]]  # from a layer's index and 
 CHUNK_VALUES = 1 << 19  # zarr reads a chunk whole, so it is kept to 2 MB
 BLOCK_CHUNKS = 8
 KEY_CHUNK_ROWS = 1 << 18
-OWN_NAMES = ("vectors", "layer", "row", "dim", "sentence", "sentence_id", "position", "form")
+OWN_NAMES = ("vectors", "layer", "row", "dim", "sentence", "position", "form")
 NO_TOKEN = -1
 
 
@@ -100,7 +100,7 @@ def _key_arrays(keys: Keys, taken: list[str]) -> dict[str, tuple[str, np.ndarray
     members = keys.members.to_numpy(zero_copy_only=False)
     if (keys.sizes > 1).any():
         return {name: (f"{name}_member", members), free_name(f"{name}_offset", taken): ("row", keys.starts)}
-    values = np.full(len(keys.sizes), NO_TOKEN if keys.are_tokens else "", members.dtype)
+    values = np.full(len(keys.sizes), NO_TOKEN if keys.are_tokens or keys.are_sentences else "", members.dtype)
     values[keys.sizes == 1] = members
     return {name: ("row", values)}
 

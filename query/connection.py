@@ -25,7 +25,7 @@ from .lineage import with_origins
 from .lookup import Lookup
 from .results import Result
 from .selections import Combine, select_one
-from .sql_functions import define_vector
+from .sql_functions import FUNCTIONS
 
 # A table's or view's name, one query, a list or array of keys, a data frame, a relation or a result.
 Rows = Any
@@ -85,7 +85,7 @@ class Connection:
 
     def _open(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._has_vector = False
+        self._defined: set[str] = set()
         self._queries: WeakKeyDictionary[duckdb.DuckDBPyRelation, tuple[Query, object]] = WeakKeyDictionary()
 
     @property
@@ -117,9 +117,9 @@ class Connection:
         """
         snapshot = self.snapshot
         checked = checked_query(snapshot, query)
-        if "vector" in checked.functions and not self._has_vector:
-            define_vector(snapshot)
-            self._has_vector = True
+        for name in (FUNCTIONS.keys() - self._defined).intersection(checked.functions):
+            FUNCTIONS[name](snapshot)
+            self._defined.add(name)
         for pattern in checked.files:
             _note_matching_files(pattern)
 
@@ -191,7 +191,7 @@ def connect(store: Store = None) -> Connection:
 
 @one_snapshot
 def sql(db: Connection, query: str) -> Result:
-    """Run one query to its end. `vector('bert@8', token_id)` gives a vector as a list."""
+    """Run one query to its end. It may use `vector('bert@8', token_id)` and the aggregate `spearman(a, b)`."""
     return Result(db.rows(query))
 
 

@@ -1,11 +1,14 @@
 """Tables as text for people: aligned, rounded, and cut to the width of the terminal."""
 
 import textwrap
+from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 from unicodedata import combining, east_asian_width
 
 import pyarrow as pa
+
+from ..store.errors import listing
 
 LIST_ITEMS = 20
 NARROWEST = 24  # a text column is wrapped down to this width before columns move to a second block
@@ -58,6 +61,17 @@ def table_text(table: pa.Table, most_rows: int | None = None, width: int | None 
         _block([columns[i] for i in block], [widths[i] for i in block], [numeric[i] for i in block]) for block in blocks
     )
     return text if len(shown) == len(table) else f"{text}\n… {len(table) - len(shown):,} more rows"
+
+
+def brief_text(table: pa.Table, brief: Sequence[str | None], most_rows: int, width: int) -> str:
+    """The whole table if it fits `width`, or else those of the `brief` columns that say something, with a note."""
+    fits = max(map(_width, table_text(table, most_rows).split("\n"))) <= width
+    shown = [name for name in table.column_names if name in brief and table[name].null_count < len(table)]
+    hidden = [name for name in table.column_names if name not in shown]
+    if fits or not shown or not hidden:
+        return table_text(table, most_rows, width)
+    note = f"Not shown: {listing([cell_text(name) for name in hidden], 12)}. To see all, add --format table."
+    return f"{table_text(table.select(shown), most_rows, width)}\n{textwrap.fill(note, width)}"
 
 
 def _naming(columns: list[list[str]], widths: list[int], width: int) -> list[int]:

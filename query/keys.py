@@ -1,5 +1,6 @@
-"""Keys: the cells of ROWS that name vectors. Each is a token id, a word, or a list of either."""
+"""Keys: the cells of ROWS that name vectors. Each is a token id, a sentence id, a word, or a list of those."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from ..store.token_columns import holds_integers, holds_token_ids, is_list, memb
 from .columns import column_named, find_column
 
 Key = str | Sequence[str] | None
+SENTENCE_IDS = re.compile(r"(?!given_)(.*_)?sentence_id", re.IGNORECASE)
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
@@ -27,10 +29,14 @@ def key_columns(table: pa.Table, key: Key) -> list[str]:
         return names
     if default := find_column(table, "token_id") or find_column(table, "word"):
         return [default]
-    raise LexstoreError(
-        f"the rows have neither a token_id nor a word column. "
-        f"Name the key with --key, one of: {listing(table.column_names, 12)}."
-    )
+    remedy = f"Name the key with --key, one of: {listing(table.column_names, 12)}."
+    if sentences := next((field.name for field in table.schema if holds_sentence_ids(field)), None):
+        remedy += f" With --key {sentences}, a row's vector is the mean of its sentence's tokens."
+    raise LexstoreError(f"the rows have neither a token_id nor a word column. {remedy}")
+
+
+def holds_sentence_ids(column: pa.Field) -> bool:
+    return holds_integers(column) and bool(SENTENCE_IDS.fullmatch(column.name)) and not holds_token_ids(column)
 
 
 def keys_table(keys: Iterable[Any]) -> pa.Table:
@@ -48,9 +54,10 @@ class Keys:
     """One column of keys, flattened. `sizes` counts each row's members, which is 0 for NULL."""
 
     name: str
-    members: pa.Array  # int64 token ids or words, without NULLs
+    members: pa.Array  # int64 ids or words, without NULLs
     sizes: np.ndarray
     has_null: np.ndarray  # for each row: whether it is NULL, an empty list, or a list with a NULL in it
+    are_sentences: bool = False
 
     @classmethod
     def of(cls, table: pa.Table, name: str) -> "Keys":
@@ -66,11 +73,26 @@ class Keys:
             sizes = np.bincount(row_of_cell[cells.is_valid().to_numpy(zero_copy_only=False)], minlength=len(lengths))
             cells = cells.drop_null()
         members = cells if cells.type == wanted else cells.cast(wanted)
-        return cls(name, members, sizes, has_null=(sizes == 0) | (sizes < lengths))
+        return cls(name, members, sizes, (sizes == 0) | (sizes < lengths), holds_sentence_ids(table.schema.field(name)))
+
+    def with_tokens(self, snapshot: Snapshot) -> "Keys":
+        """These keys, with each sentence replaced by its tokens."""
+        if not self.are_sentences:
+            return self
+        asked = pa.table({"sentence_id": self.members, "i": np.arange(len(self.members))})
+        query = 'SELECT i, token_id FROM "$asked" JOIN tokens USING (sentence_id) ORDER BY i, position'
+        member, token_ids = snapshot.table(query, asked=asked).columns
+        if unknown := self.members.filter(np.bincount(member, minlength=len(asked)) == 0).unique().to_pylist():
+            raise LexstoreError(
+                f"no sentence has the id {listing(unknown)}. The key '{self.name}' must hold a sentence_id of the "
+                f"table `sentences`, which `ingest table --sentence` adds."
+            )
+        sizes = np.bincount(self.row_of_member[member.to_numpy()], minlength=len(self.sizes))
+        return Keys(self.name, token_ids.combine_chunks(), sizes, self.has_null)
 
     @property
     def are_tokens(self) -> bool:
-        return self.members.type == pa.int64()
+        return self.members.type == pa.int64() and not self.are_sentences
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -83,19 +105,14 @@ class Keys:
 
 
 def _key_type(column: pa.Field) -> pa.DataType:
-    """int64 for a column of token ids, and string for one of words."""
+    """int64 for a column of ids, and string for one of words."""
     name = column.name
-    if holds_token_ids(column, chosen=True):
+    if holds_token_ids(column, chosen=True) or holds_sentence_ids(column):
         return pa.int64()
     are_numerals = holds_integers(column) and name.lower() == "word"
     if are_numerals or member_type(column.type) in (*TEXT_TYPES, pa.null()):
         return pa.string()
     quoted = name if name.isidentifier() else identifier(name)
-    if name.lower() == "sentence_id":
-        raise LexstoreError(
-            "the key 'sentence_id' names sentences, and a key names tokens or words. For the mean of each sentence's "
-            "tokens, give rows such as: SELECT sentence_id, list(token_id) AS token_id FROM tokens GROUP BY ALL"
-        )
     if holds_integers(column):
         raise LexstoreError(
             f"the key '{name}' holds numbers that are not known to be token ids. To look them up as words, select "
@@ -120,3 +137,11 @@ def token_column(snapshot: Snapshot, token_ids: pa.Array | np.ndarray, expressio
             f"table `tokens`; ids of a corpus that was removed or replaced are gone for good."
         )
     return found[1].combine_chunks()
+
+
+def sentence_texts(snapshot: Snapshot, sentence_ids: np.ndarray) -> list[str]:
+    """The text of each in turn. A sentence that is asked for many times is read once."""
+    distinct, place = np.unique(sentence_ids, return_inverse=True)
+    query = 'SELECT text FROM sentences SEMI JOIN "$asked" USING (sentence_id) ORDER BY sentence_id'
+    texts = snapshot.table(query, asked=pa.table({"sentence_id": distinct}))["text"].to_pylist()
+    return [texts[i] for i in place.tolist()]

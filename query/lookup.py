@@ -1,8 +1,8 @@
 """From the keys of some rows to their vectors, in any selection of spaces and layers."""
 
 import shlex
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from itertools import product
 from unicodedata import normalize
 
@@ -35,7 +35,7 @@ class Lookup:
         self.snapshot = snapshot
         self.rows = len(table)
         self.source = source
-        self.keys = [Keys.of(table, name) for name in key_columns(table, key)]
+        self.keys = [Keys.of(table, name).with_tokens(snapshot) for name in key_columns(table, key)]
         self._slots: dict[tuple[str, str], np.ndarray] = {}
 
     def slots(self, keys: Keys, stored: StoredSpace | None) -> np.ndarray:
@@ -121,28 +121,39 @@ class Lookup:
         joined[np.any([np.isnan(block[:, :1]).any(1) for block in blocks], axis=0)] = np.nan
         return joined
 
+    def vectors_by_key(self, selection: Selection, rows: np.ndarray) -> list[np.ndarray]:
+        """For each key, (rows, dim) at the indexes `rows`."""
+        by_key = [[self._of_part(keys, part, rows) for part in selection.parts] for keys in self.keys]
+        return [parts[0] if len(parts) == 1 else np.hstack(parts) for parts in by_key]
+
+    def member_vectors(self, selection: Selection, keys: Keys, members: np.ndarray) -> np.ndarray:
+        """(members, dim), for indexes into `keys.members`."""
+        return np.hstack([part_vectors(part, self.slots(keys, part.stored)[members]) for part in selection.parts])
+
     def _of_part(self, keys: Keys, part: Part, kept: np.ndarray) -> np.ndarray:
         slots, sizes, has_null = self.slots(keys, part.stored), keys.sizes[kept], keys.has_null[kept]
         if (sizes == 1).all():
             vectors = part_vectors(part, slots[keys.starts[kept]])
         else:
-            vectors = _means(part, slots[ranges(keys.starts[kept], sizes)], sizes)
+            vectors = means_of_lists(partial(part_vectors, part), slots[ranges(keys.starts[kept], sizes)], sizes)
         vectors[has_null] = np.nan
         return vectors
 
 
-def _means(part: Part, slots: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """(lists, dim), for lists of these `sizes` whose members' `slots` are laid end to end."""
+def means_of_lists(
+    vectors_of: Callable[[np.ndarray], np.ndarray], members: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """(lists, dim), for lists of these `sizes` whose `members` are laid end to end."""
     from scipy.sparse import csr_array
 
-    means = np.zeros((len(sizes), part_vectors(part, slots[:0]).shape[1]), np.float32)
+    means = np.zeros((len(sizes), vectors_of(members[:0]).shape[1]), np.float32)
     row_of_member = np.repeat(np.arange(len(sizes)), sizes)
     # Lists repeat their members (a verb's fillers), so read a block's distinct ones and sum by a product.
-    for start in range(0, len(slots), LIST_BLOCK):
+    for start in range(0, len(members), LIST_BLOCK):
         rows = row_of_member[start : start + LIST_BLOCK]
-        distinct, member = np.unique(slots[start : start + LIST_BLOCK], return_inverse=True)
+        distinct, member = np.unique(members[start : start + LIST_BLOCK], return_inverse=True)
         shares = csr_array(((1 / sizes[rows]).astype(np.float32), (rows - rows[0], member)))
-        means[rows[0] : rows[-1] + 1] += shares @ part_vectors(part, distinct)
+        means[rows[0] : rows[-1] + 1] += shares @ vectors_of(distinct)
     return means
 
 
@@ -168,19 +179,6 @@ def combined(layers: Iterable[np.ndarray], combine: Combine) -> np.ndarray:
     if combine == "mean" and count > 1:
         total /= count
     return total
-
-
-def centre(selection: Selection) -> np.ndarray:
-    """The mean of all the vectors that each part's space holds, (dim,)."""
-    means = []
-    for part in selection.parts:
-        if part.stored is None:
-            means.append(np.full(part.random_dim, 0.5))
-        else:
-            slots = part.stored.live_slots()
-            blocks = np.array_split(slots, 1 + len(slots) // LIST_BLOCK)
-            means.append(sum(part_vectors(part, block).sum(0, np.float64) for block in blocks) / len(slots))
-    return np.concatenate(means).astype(np.float32)
 
 
 def _seeds(keys: Keys) -> np.ndarray:

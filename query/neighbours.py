@@ -1,6 +1,7 @@
 """`near`: exact nearest neighbours by cosine."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,16 +10,18 @@ import pyarrow as pa
 from ..store.errors import LexstoreError
 from ..store.snapshot import Snapshot
 from .connection import Connection, Rows, one_snapshot, several
-from .keys import Keys, key_columns, keys_table, token_column
-from .lookup import Lookup, centre, part_vectors
+from .keys import Keys, key_columns, keys_table, sentence_texts, token_column
+from .lookup import Lookup, part_vectors
+from .nearest import Nearest
 from .results import Result
+from .scaling import Scaling
 from .selections import Combine, Selection, select_one
 
 MOST_NEIGHBOURS = 100_000
 MOST_RESULTS = 50_000_000
-SCORES_AT_ONCE = 1 << 26
+QUERIES_AT_ONCE = 2_048
+LARGE_SCAN = 1 << 23  # values
 BLOCK_ROWS = 4_096
-BELOW_ANY_COSINE = -2
 MOST_CONTEXT_CHARS = 1_000
 
 
@@ -30,9 +33,15 @@ class Candidates:
     slots: list[np.ndarray]
     keys: Callable[[np.ndarray], pa.Array]  # the words or token ids at some indexes
 
-    def scan(self, use: Callable[[slice, np.ndarray], None]) -> None:
+    @property
+    def are_read_in_place(self) -> bool:
+        """And then on all cores."""
         first, *others = self.selection.parts
-        if first.stored and len(first.layers) == 1 and not others:  # read in place, on all cores
+        return len(first.layers) == 1 and not others
+
+    def scan(self, use: Callable[[slice, np.ndarray], None]) -> None:
+        first = self.selection.parts[0]
+        if first.stored and self.are_read_in_place:
             first.stored.visit(first.layers[0], self.slots[0], use)
             return
         for start in range(0, len(self.slots[0]), BLOCK_ROWS):
@@ -53,11 +62,13 @@ def near(
     among: Rows = None,
     k: int = 10,
     center: bool = False,
+    standardize: bool = False,
     combine: Combine = "mean",
 ) -> Result:
     """The `k` nearest to each of some `words`, token ids or `rows`, leaving out the query itself.
 
-    `among` narrows the search to some rows. `center` first takes the space's mean from every vector.
+    `among` narrows the search to some rows. `center` first takes the space's mean from every vector, and
+    `standardize` also divides each dimension by its standard deviation.
     """
     given = [queries for queries in (several(words), np.atleast_1d(token).tolist()) if queries]
     if len(given) + (rows is not None) != 1:
@@ -69,23 +80,33 @@ def near(
     lookup = Lookup(db.snapshot, table, key, rows)
     kept = lookup.kept([selection], "error" if given else "skip", remedy="")
     candidates = _candidates(db, selection, among)
-    origin = centre(selection) if center else None
-    queries = lookup.vectors(selection, kept) - (0 if origin is None else origin)
+    scaling = Scaling.of(selection, center=center, standardize=standardize)
+    queries = scaling(lookup.vectors(selection, kept))
 
     [keys] = lookup.keys
-    own = np.split(lookup.slots(keys, selection.parts[0].stored), np.cumsum(keys.sizes)[:-1])
-    found, cosines = _search(candidates, queries, [own[i] for i in np.flatnonzero(kept)], k, origin)
-    counts = [len(indexes) for indexes in found]
-    neighbours = candidates.keys(np.concatenate([np.empty(0, np.int64), *found]))
+    query, candidate, cosine = _search(candidates, queries, k + int(keys.sizes.max(initial=0)), scaling)
+    row = np.flatnonzero(kept)[query]
+    own_slots = lookup.slots(keys, selection.parts[0].stored)
+    others = np.flatnonzero(~_are_among((row, candidates.slots[0][candidate]), (keys.row_of_member, own_slots)))
+    rank = 1 + np.arange(len(others)) - np.searchsorted(row[others], row[others])
+    best = others[rank <= k]
+    neighbours = candidates.keys(candidate[best])
     columns = {
-        "query": table[keys.name].take(np.repeat(np.flatnonzero(kept), counts)),
-        "rank": np.concatenate([np.empty(0, np.int64), *(np.arange(1, count + 1) for count in counts)]),
+        "query": table[keys.name].take(row[best]),
+        "rank": rank[rank <= k],
         "word": neighbours,
-        "cosine": np.concatenate([np.empty(0), *cosines]).clip(-1, 1),
+        "cosine": cosine[best].clip(-1, 1),
     }
     if neighbours.type == pa.int64():
         columns |= _in_context(db.snapshot, neighbours)
     return Result(pa.table(columns))
+
+
+def _are_among(pairs: tuple[np.ndarray, np.ndarray], known: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """A mask of the pairs of a row and a slot that are `known` pairs."""
+    slots = np.unique(known[1])
+    codes, known_codes = (rows * len(slots) + np.searchsorted(slots, own) for rows, own in (pairs, known))
+    return np.isin(pairs[1], slots) & np.isin(codes, known_codes)
 
 
 def _candidates(db: Connection, selection: Selection, among: Rows) -> Candidates:
@@ -116,51 +137,37 @@ def _candidates(db: Connection, selection: Selection, among: Rows) -> Candidates
 
 
 def _search(
-    candidates: Candidates, queries: np.ndarray, own: list[np.ndarray], k: int, origin: np.ndarray | None
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """For each of (queries, dim), the indexes of its best candidates and their cosines. A zero vector has none."""
-    slots = candidates.slots[0]
-    found, cosines = [], []
-    step = max(1, SCORES_AT_ONCE // max(len(slots), 1))
-    for start in range(0, len(queries), step):
-        scores = _cosines(candidates, queries[start : start + step], origin)
-        for score, itself in zip(scores, own[start : start + step], strict=True):
-            places = np.searchsorted(slots, itself, "left")
-            is_candidate = places < np.searchsorted(slots, itself, "right")
-            score[places[is_candidate]] = -np.inf
-            kth_best = np.partition(score, -k)[-k] if len(score) > k else -np.inf
-            best = np.flatnonzero(score >= max(kth_best, BELOW_ANY_COSINE))
-            found.append(best[np.argsort(-score[best], kind="stable")[:k]])
-            cosines.append(score[found[-1]])
-    return found, cosines
+    candidates: Candidates, queries: np.ndarray, k: int, scaling: Scaling
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `Nearest.found`, for any number of (queries, dim)."""
+
+    def of_block(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        nearest = Nearest(queries[start : start + QUERIES_AT_ONCE], min(k, max(len(candidates.slots[0]), 1)))
+        candidates.scan(lambda place, vectors: nearest.offer(place.start, scaling(vectors)))
+        query, candidate, cosine = nearest.found()
+        return start + query, candidate, cosine
+
+    with _one_thread_for_each_product(candidates, queries):
+        blocks = [of_block(start) for start in range(0, max(len(queries), 1), QUERIES_AT_ONCE)]
+    query, candidate, cosine = map(np.concatenate, zip(*blocks, strict=True))
+    return query, candidate, cosine
 
 
-def _cosines(candidates: Candidates, queries: np.ndarray, origin: np.ndarray | None) -> np.ndarray:
-    """(queries, candidates), and minus infinity where it is undefined."""
-    scores = np.empty((len(queries), len(candidates.slots[0])), np.float32)
-    lengths = np.empty(scores.shape[1], np.float32)
+def _one_thread_for_each_product(candidates: Candidates, queries: np.ndarray) -> AbstractContextManager[object]:
+    """A large scan in place already uses all cores, and BLAS's own threads would get in its way."""
+    is_large = len(candidates.slots[0]) * queries.shape[1] >= LARGE_SCAN
+    if not (candidates.are_read_in_place and is_large and len(queries) > 1):
+        return nullcontext()
+    from threadpoolctl import threadpool_limits
 
-    def use(place: slice, vectors: np.ndarray) -> None:
-        vectors = vectors if origin is None else vectors - origin
-        scores[:, place] = queries @ vectors.T
-        lengths[place] = np.vecdot(vectors, vectors)
-
-    candidates.scan(use)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        scores /= np.sqrt(lengths)
-        scores /= np.linalg.norm(queries, axis=1, keepdims=True)
-    scores[~np.isfinite(scores)] = -np.inf
-    return scores
+    return threadpool_limits(1, "blas")
 
 
 def _in_context(snapshot: Snapshot, token_ids: pa.Array) -> dict[str, pa.Array]:
     """Each token's word, position and sentence. Of a very long sentence it gives only what stands near the word."""
     columns = "(form, position, sentence_id, start_char)"
     word, position, sentence_id, start = token_column(snapshot, token_ids, columns).flatten()
-    distinct, sentence = np.unique(sentence_id.to_numpy(), return_inverse=True)
-    query = 'SELECT text FROM sentences SEMI JOIN "$asked" USING (sentence_id) ORDER BY sentence_id'
-    texts = snapshot.table(query, asked=pa.table({"sentence_id": distinct}))["text"].to_pylist()
-    contexts = (_around(texts[i], at) for i, at in zip(sentence.tolist(), start.to_pylist(), strict=True))
+    contexts = map(_around, sentence_texts(snapshot, sentence_id.to_numpy()), start.to_pylist())
     return {"word": word, "token_id": token_ids, "position": position, "context": pa.array(contexts, pa.string())}
 
 

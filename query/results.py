@@ -2,7 +2,7 @@
 
 import html
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +23,19 @@ GROUP = "$group"
 class Result:
     """A table that shows itself in a notebook or a terminal, and converts to what you work with.
 
-    `result["column"]` is a NumPy array. `draw`, where a result has a picture, makes its figure.
+    `result["column"]` is a NumPy array. `draw`, where a result has a picture, makes its figure. `brief` names the
+    columns that answer the question, for a terminal that has no room for all.
     """
 
     _draw: Callable[[], Any] | None = None
+    brief: Sequence[str | None] = ()
 
-    def __init__(self, table: pa.Table, draw: Callable[[], Any] | None = None) -> None:
+    def __init__(
+        self, table: pa.Table, draw: Callable[[], Any] | None = None, brief: Sequence[str | None] = ()
+    ) -> None:
         self.table = table
         self._draw = draw
+        self.brief = brief
         self.action = current_action()  # what made it, for the history
 
     @classmethod

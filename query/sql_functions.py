@@ -1,4 +1,4 @@
-"""`vector(space, key)` in SQL."""
+"""What lexstore adds to SQL: `vector(space, key)` and `spearman(a, b)`."""
 
 import threading
 
@@ -16,6 +16,7 @@ KEY_TYPES = ("BIGINT", "VARCHAR", "BIGINT[]", "VARCHAR[]")
 VECTOR_MACRO = "CREATE TEMP MACRO vector" + ", ".join(
     f"(space VARCHAR, key {kind}) AS lexstore_vector_{i}(space, key)" for i, kind in enumerate(KEY_TYPES)
 )
+SPEARMAN_MACRO = "CREATE TEMP MACRO spearman(a, b) AS lexstore_spearman(list({'a': a::DOUBLE, 'b': b::DOUBLE}))"
 
 
 def define_vector(snapshot: Snapshot) -> None:
@@ -53,6 +54,40 @@ def define_vector(snapshot: Snapshot) -> None:
     snapshot.run(VECTOR_MACRO)
 
 
+def define_spearman(snapshot: Snapshot) -> None:
+    """Give a snapshot the aggregate. Like `corr`, it leaves out a row with a NULL, and here one with NaN too."""
+
+    def correlations(groups: pa.ChunkedArray) -> pa.Array:
+        lists = groups.combine_chunks()
+        pairs = np.array([side.to_numpy(zero_copy_only=False) for side in lists.flatten().flatten()])
+        ends = np.cumsum(lists.value_lengths().fill_null(0).to_numpy())
+        return pa.array(map(_spearman, np.hsplit(pairs, ends[:-1])), pa.float64())
+
+    snapshot.duck.create_function(
+        "lexstore_spearman",
+        correlations,
+        ["STRUCT(a DOUBLE, b DOUBLE)[]"],
+        "DOUBLE",
+        type=PythonUDFType.ARROW,
+        null_handling=FunctionNullHandling.SPECIAL,
+    )
+    snapshot.run(SPEARMAN_MACRO)
+
+
+def _spearman(pairs: np.ndarray) -> float | None:
+    """Of (2, rows). It is None if a side does not vary."""
+    ranks = []
+    for side in pairs[:, ~np.isnan(pairs).any(0)]:
+        _, value, counts = np.unique(side, return_inverse=True, return_counts=True)
+        if len(counts) < 2:
+            return None
+        ranks.append((np.cumsum(counts) - counts / 2)[value])
+    return np.corrcoef(ranks)[0, 1]
+
+
 def _lists(vectors: np.ndarray) -> pa.Array:
     offsets = np.arange(len(vectors) + 1, dtype=np.int32) * vectors.shape[1]
     return pa.ListArray.from_arrays(offsets, vectors.ravel(), mask=pa.array(np.isnan(vectors[:, :1]).all(1)))
+
+
+FUNCTIONS = {"vector": define_vector, "spearman": define_spearman}

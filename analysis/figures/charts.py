@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-# Okabe and Ito's palette. Markers differ too, so that colour is never the only cue.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
-MARKERS = "osD^vPX*h"
+from .colouring import Colouring
+from .palette import COLOURS, MARKERS
+
 ROW_INCHES, CHARACTER_INCHES = 0.23, 0.075
 LONGEST_LABEL = 48
 
@@ -18,6 +18,12 @@ class Point(NamedTuple):
     value: float
     low: float
     high: float
+
+
+class Cloud(NamedTuple):
+    points: np.ndarray  # (rows, 2)
+    colouring: Colouring | None
+    labels: Sequence[str] = ()  # one for each point, or none
 
 
 def _text(label: object) -> str:
@@ -31,11 +37,11 @@ def _inches(labels: Sequence[object]) -> float:
     return CHARACTER_INCHES * max((len(_text(label)) for label in labels), default=0)
 
 
-def _figure(width: float, height: float, rows: int = 1, columns: int = 1) -> tuple[Any, list[Any]]:
+def _figure(width: float, height: float, rows: int = 1, columns: int = 1, sharey: bool = True) -> tuple[Any, list[Any]]:
     from matplotlib.figure import Figure
 
     figure = Figure((width, height), layout="constrained")
-    panels = list(figure.subplots(rows, columns, squeeze=False, sharey=True).flat)
+    panels = list(figure.subplots(rows, columns, squeeze=False, sharey=sharey).flat)
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=9)
@@ -153,3 +159,52 @@ def boxes(panels: Mapping[str, Mapping[str, np.ndarray]], label: str) -> Any:
     for axes in axes_of[len(panels) :]:
         axes.remove()
     return figure
+
+
+def clouds(panels: Mapping[str, Cloud], axis_names: tuple[str, str], colour_name: str | None) -> Any:
+    """A scatter plot for each cloud, four to a row, with one legend for all."""
+    columns = min(len(panels), 4)
+    rows = -(-len(panels) // columns)
+    side = 5.5 if len(panels) == 1 else 2.9
+    figure, axes_of = _figure(1.8 + side * columns, 0.5 + side * rows, rows, columns, sharey=False)
+    legend, scale = {}, None
+    for axes, (title, cloud) in zip(axes_of, panels.items(), strict=False):
+        scale = _scatter(axes, cloud)
+        legend |= {name: handle for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)}
+        for label, point in zip(cloud.labels, cloud.points, strict=False):
+            axes.annotate(_text(label), point, (0, 4), textcoords="offset points", ha="center", fontsize=7)
+        axes.set_title(_text(title), fontsize=10)
+    for axes in axes_of[len(panels) :]:
+        axes.remove()
+    title = _text(colour_name or "")
+    if legend:
+        drawn = figure.legend(
+            legend.values(), legend, loc="outside right upper", title=title, frameon=False, fontsize=9
+        )
+        for handle in drawn.legend_handles:
+            handle.set(sizes=[30], alpha=1)
+    elif colour_name:
+        figure.colorbar(scale, ax=axes_of[: len(panels)], shrink=0.7 / rows, label=title)
+    figure.supxlabel(_text(axis_names[0]), fontsize=10)
+    figure.supylabel(_text(axis_names[1]), fontsize=10)
+    return figure
+
+
+def _scatter(axes: Any, cloud: Cloud) -> Any:
+    """Returns the points that follow a scale of colours, if they do."""
+    count, colouring = len(cloud.points), cloud.colouring
+    style = {"s": np.clip(4000 / count, 2, 24), "alpha": 0.75, "linewidths": 0, "rasterized": count > 5_000}
+    if colouring is None:
+        axes.scatter(*cloud.points.T, color=COLOURS[0], **style)
+        return None
+    if colouring.classes is None:
+        axes.scatter(*cloud.points[np.isnan(colouring.values)].T, color=COLOURS[-1], **style)
+        return axes.scatter(*cloud.points.T, c=colouring.values, cmap="viridis", **style)
+    names = [name or "(empty)" for name in colouring.classes]
+    if len(names) > len(COLOURS):
+        names[len(COLOURS) - 1 :] = ["others"]
+    for i, name in enumerate(names):
+        own = cloud.points[np.minimum(colouring.values, len(COLOURS) - 1) == i]
+        depth = 0 if i == len(COLOURS) - 1 else 1
+        axes.scatter(*own.T, color=COLOURS[i], marker=MARKERS[i], label=_text(name), zorder=depth, **style)
+    return None

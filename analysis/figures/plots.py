@@ -8,13 +8,17 @@ import pyarrow as pa
 
 from ...store.reporting import log
 from . import charts
-from .charts import Point, boxes
+from .charts import Cloud, Point, boxes
+from .colouring import Colouring
+from .page import Scene
 
-__all__ = ["boxes", "contrast", "feature_scores", "profiles", "scores"]
+__all__ = ["boxes", "clusters", "contrast", "feature_scores", "likeness", "profiles", "projection", "scores"]
 
 Row = Mapping[str, Any]
+COMPONENTS = ("first principal component", "second principal component")
 
 MOST_HEAT_ROWS, MOST_HEAT_COLUMNS, MOST_LINES = 80, 70, 8
+MOST_LABELLED_POINTS = 60
 
 
 def _varying(rows: Sequence[Row], columns: Sequence[str]) -> list[str]:
@@ -41,7 +45,7 @@ def scores(rows: Sequence[Row], value: str, group: str | None) -> Any:
     axis = next((c for c in columns[1:] if not any(isinstance(row[c], str) for row in rows)), None)
 
     def point(row: Row, at: object) -> Point:
-        return Point(at, *(np.nan if row[name] is None else row[name] for name in (value, "ci_low", "ci_high")))
+        return Point(at, *(np.nan if row.get(name) is None else row[name] for name in (value, "ci_low", "ci_high")))
 
     series: dict[str, list[Point]] = {}
     for row in rows:
@@ -62,6 +66,39 @@ def scores(rows: Sequence[Row], value: str, group: str | None) -> Any:
         return charts.curves(series | flat, axis, value)
     majorities = {_label(row, groups or columns): row["majority"] for row in rows if "majority" in row}
     return charts.dots(series, value, majorities)
+
+
+def likeness(rows: Sequence[Row]) -> Any:
+    """RSA's scores: a heat map of several layers against several, or else curves over the side that varies."""
+    label = {"spearman": "Spearman's ρ of the distances", "cka": "CKA"}[rows[0]["method"]]
+    if len({(row["space"], row["layer"]) for row in rows}) == 1 < len(rows):
+        rows = [{**row, "space": row["against"], "layer": row["against_layer"]} for row in rows]
+    elif len({row["against_layer"] for row in rows}) > 1:
+        rows = [
+            {**row, "down": _at(row["space"], row["layer"]), "across": _at(row["against"], row["against_layer"])}
+            for row in rows
+        ]
+        return _heat(*_grid(rows, ["down"], ["across"], "score"), label)
+    return scores([{**row, label: row["score"]} for row in rows], label, None)
+
+
+def _at(space: str, layer: object) -> str:
+    return space if layer is None else f"{space} {layer}"
+
+
+def projection(scene: Scene) -> Any:
+    colouring = Colouring.of(scene.table[scene.color]) if scene.color else None
+    is_labelled = len(scene.captions) <= MOST_LABELLED_POINTS
+    words = [caption.word for caption in scene.captions] if is_labelled else []
+    panels = {name: Cloud(points, colouring, words) for name, points in scene.layers.items()}
+    return charts.clouds(panels, scene.axis_names, scene.color)
+
+
+def clusters(panels: Mapping[str, Cloud], groups: int) -> Any:
+    """`panels` are the first of so many `groups`."""
+    if groups > len(panels):
+        log.warning(f"The picture has room for the first {len(panels)} of the {groups:,} values of --by.")
+    return charts.clouds(panels, COMPONENTS, "cluster")
 
 
 def feature_scores(rows: Sequence[Row], groups: Sequence[str]) -> Any:

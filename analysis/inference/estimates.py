@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 Interval = tuple[np.ndarray, np.ndarray]
+COMPARISON = ("difference", "difference_low", "difference_high", "p", "p_uncorrected")
 
 
 @dataclass(frozen=True)
@@ -84,3 +85,17 @@ def bonferroni(p: Sequence[float] | np.ndarray) -> np.ndarray:
     """Corrected for the number of tests that are defined."""
     p = np.asarray(p, np.float64)
     return np.minimum(p * np.count_nonzero(~np.isnan(p)), 1)
+
+
+def comparison_cells(difference: Estimate | None) -> dict[str, float]:
+    """The columns of `--compare`, all NaN for the reference itself. `p` is left for `correct_p_values`."""
+    if difference is None:
+        return dict.fromkeys(COMPARISON, np.nan)
+    values = (difference.value, *difference.interval(), np.nan, difference.p())
+    return dict(zip(COMPARISON, map(float, values), strict=True))
+
+
+def correct_p_values(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The rows of a table, with `p` filled in from `p_uncorrected`."""
+    corrected = bonferroni([row["p_uncorrected"] for row in rows])
+    return [row | {"p": p} for row, p in zip(rows, corrected.tolist(), strict=True)]

@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..solvers import metrics
+from ..solvers.moments import reciprocal
 from . import jackknife
 from .estimates import Estimate, Interval
 
 LEAST_GROUPS = 5
 LEAST_EFFECTIVE_GROUPS = 3
 SHARES = ("accuracy", "top1", "top5", "top10")
+VARIANCES = ("explained_variance", "covariate_variance", "unique_variance")
 # Pearson's r is moved more by an outlying group than first-order influences show. `make calibration` checks the factor.
 CORRELATIONS = {"feature_rho": 1.0, "feature_r": 1.25}
 
@@ -52,7 +54,7 @@ class Tested:
         """Why a metric over the mask `rows` can have no calibrated interval, if it cannot."""
         if metric.endswith("_pooled"):
             return f"it is biased by the folds' own means. Use --metric {metric.removesuffix('_pooled')}"
-        if metric == "explained_variance" and self.only_training:
+        if metric in VARIANCES and self.only_training:
             return "on one split it depends too much on which rows trained the map. Use --cv 10"
         sizes = np.bincount(self.groups[rows])
         if np.count_nonzero(sizes) < LEAST_GROUPS:
@@ -82,7 +84,7 @@ class Tested:
             return found.correlation_interval()
         if metric == "mse":
             return found.positive_interval()
-        if metric == "explained_variance":
+        if metric in VARIANCES:
             return found.interval(most=1)
         return found.interval(0 if metric == "mean_ap" else -1, 1)
 
@@ -108,6 +110,23 @@ def explained_variance(
     z = (gold - gold.mean(0)) / gold.std(0)
     unseen = _variance_of_drift(z, drift / gold.std(0), fold) + unexplained.mean() ** 2 * _variance_of_tuning(z, groups)
     return explained[defined].mean() + influences, float(unseen)
+
+
+def unique_variance(
+    predicted: np.ndarray, gold: np.ndarray, by_covariates: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """As `explained_variance`, for the gain over the covariates. The drift is the same on both sides, and cancels."""
+    (explained, influences), (known, known_influences) = (
+        metrics.explained_variance_influence(each, gold) for each in (predicted, by_covariates)
+    )
+    defined = ~np.isnan(explained)
+    if not defined.any():
+        return np.full(len(gold), np.nan), 0
+    gains = (explained - known + influences - known_influences)[:, defined].mean(1)
+    left = (gold - by_covariates)[:, defined]
+    z = (left - left.mean(0)) * reciprocal(left.std(0))
+    unseen = np.clip(1 - explained[defined], 0, 1).mean() ** 2 * _variance_of_tuning(z, groups) if z.any() else 0
+    return gains, float(unseen)
 
 
 def _variance_of_drift(z: np.ndarray, drift: np.ndarray, fold: np.ndarray) -> float:

@@ -2,7 +2,7 @@
 
 import html
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -17,25 +17,28 @@ from ...store.actions import current_action
 from ...store.errors import check_choice, listing
 from ...store.reporting import progress
 from ..figures import plots
-from ..inference.estimates import bonferroni
+from ..inference.estimates import COMPARISON, comparison_cells, correct_p_values
 from ..inference.held_out import Contributions
 from ..sampling.groups import Relations
 from ..sampling.population import column_codes
 from ..sampling.samples import Sample
-from ..solvers import sparse_pca
+from ..solvers import covariates, sparse_pca
 from ..solvers.metrics import training_means
 from ..solvers.regressors import Regressor
-from .scores import METRICS, SPARSE_METRICS, Scores
+from .scores import COVARIATE_METRICS, METRICS, SPARSE_METRICS, Scores
 from .targets import Targets
 
 Cells = dict[str, Any]
+BESIDE = {"unique_variance": "covariate_variance", "mean_ap": "mean_ap_baseline"}  # what a metric is read against
 
 
 class MapResult(Result):
     """A table of `map`, which shows the `features` that were predicted below itself."""
 
-    def __init__(self, table: pa.Table, draw: Callable[[], Any], features: list[str]) -> None:
-        super().__init__(table, draw)
+    def __init__(
+        self, table: pa.Table, draw: Callable[[], Any], brief: Sequence[str | None], features: list[str]
+    ) -> None:
+        super().__init__(table, draw, brief)
         self.features = features
 
     @property
@@ -68,7 +71,13 @@ class Evaluation:
     """
 
     def __init__(
-        self, targets: Targets, sample: Sample, relations: Relations, selections: list[Selection], regressor: Regressor
+        self,
+        targets: Targets,
+        sample: Sample,
+        relations: Relations,
+        selections: list[Selection],
+        regressor: Regressor,
+        covariates: np.ndarray | None = None,
     ) -> None:
         self.targets = targets
         self.sample = sample
@@ -78,6 +87,7 @@ class Evaluation:
         self._table = targets.population.table
         self._tested = sample.rows[sample.tested]
         self._y = targets.y[sample.rows]
+        self._covariates = None if covariates is None else covariates[sample.rows]
         self._action = current_action()
 
     @cached_property
@@ -97,6 +107,12 @@ class Evaluation:
         """Whether most ratings are 0, where rank correlations mislead. One feature has no order to retrieve in."""
         return bool((self._y == 0).mean() > 0.5) and len(self.names) > 1 and self._basis is None
 
+    @property
+    def _usual_metric(self) -> str:
+        if self._covariates is not None:
+            return "unique_variance"
+        return "mean_ap" if self.is_sparse else "feature_rho"
+
     def runs(self) -> Iterator[Run]:
         sample, regressor = self.sample, self.regressor
 
@@ -107,20 +123,27 @@ class Evaluation:
         with progress("Mapping", len(self.selections)) as advance:
             for selection, label in zip(self.selections, labels(self.selections), strict=True):
                 x = self.targets.population.vectors(selection, sample.rows)
-                variants = regressor.cross_validate(x, self._y, sample.fold, sample.groups)
+                if self._covariates is None:
+                    by_covariates, variants = None, regressor.cross_validate(x, self._y, sample.fold, sample.groups)
+                else:
+                    alone, variants = covariates.cross_validate(
+                        regressor, x, self._y, self._covariates, sample.fold, sample.groups
+                    )
+                    by_covariates = scored(alone)
                 del x
                 for variant in variants:
                     cells = label | {"method": regressor.method, "components": variant.components}
-                    yield Run(cells, Scores(scored(variant.predicted), gold, baseline))
+                    yield Run(cells, Scores(scored(variant.predicted), gold, baseline, by_covariates))
                 advance(1)
 
     def summary(
         self, runs: Iterable[Run], *, by: str | None = None, metric: str | None = None, compare: bool = False
     ) -> MapResult:
         """A row for each run and value of `by`. With `compare`, each is tested against the first space's."""
-        metric = metric or ("mean_ap" if self.is_sparse else "feature_rho")
-        check_choice("metric", metric, (*METRICS, "mean_ap"))
-        names = (*METRICS, *SPARSE_METRICS) if self.is_sparse or metric == "mean_ap" else METRICS
+        added = () if self._covariates is None else COVARIATE_METRICS
+        metric = metric or self._usual_metric
+        check_choice("metric", metric, (*METRICS, "mean_ap", *added))
+        names = (*METRICS, *(SPARSE_METRICS if self.is_sparse or metric == "mean_ap" else ()), *added)
         subsets, tested, rows = self._subsets(by), self.sample.held_out, []
         references: dict[tuple[int | None, int], Contributions] = {}
         for run in runs:
@@ -135,13 +158,17 @@ class Evaluation:
                 row |= {"metric": metric, "ci_low": float(low), "ci_high": float(high)}
                 if compare:
                     reference = references.setdefault((asked_components, number), contributions)
-                    row |= self._comparison(metric, contributions, reference)
+                    is_reference = reference is contributions
+                    row |= comparison_cells(
+                        None if is_reference else tested.estimate(metric, contributions.less(reference))
+                    )
                 rows.append(row)
         if compare:
-            for row, p in zip(rows, bonferroni([row["p_uncorrected"] for row in rows]), strict=True):
-                row["p"] = p
+            rows = correct_p_values(rows)
         result, column = grouped(rows, by and column_named(self._table, by))
-        return self._result(result.table, partial(plots.scores, self._for_plots(result), metric, column))
+        brief = ["space", "layer", "components", column, "rows", metric]
+        brief += COMPARISON[:4] if compare else ["ci_low", "ci_high", BESIDE.get(metric, "explained_variance")]
+        return self._result(result.table, partial(plots.scores, self._for_plots(result), metric, column), brief)
 
     def features(self, runs: Iterable[Run], *, by: str | None = None) -> MapResult:
         subsets, rows = self._subsets(by), []
@@ -152,7 +179,8 @@ class Evaluation:
                     rows.append(run.label | cell | {"feature": name} | {k: float(v[i]) for k, v in figures.items()})
         result, column = grouped(rows, by and column_named(self._table, by))
         draw = partial(plots.feature_scores, self._for_plots(result), [column] if column else [])
-        return self._result(result.table, draw)
+        brief = ["space", "layer", column, "feature", "rho", "explained_variance", "unique_variance"]
+        return self._result(result.table, draw, brief)
 
     def items(self, runs: Iterable[Run], *, by: str | None = None) -> MapResult:
         """In the order of ROWS, with the fold that held each row out, its predictions, and its ratings."""
@@ -178,19 +206,11 @@ class Evaluation:
         codes = codes[self._tested]
         return [({GROUP: values[code] if code >= 0 else None}, codes == code) for code in np.unique(codes)]
 
-    def _comparison(self, metric: str, own: Contributions, reference: Contributions) -> Cells:
-        """All NaN for the reference itself. `p` is left for the caller to correct."""
-        gain = Contributions(np.full(len(own.values), np.nan)) if own is reference else own.less(reference)
-        found = self.sample.held_out.estimate(metric, gain)
-        low, high = found.interval()
-        figures = {"difference": found.value, "difference_low": low, "difference_high": high}
-        return {name: float(value) for name, value in (figures | {"p": np.nan, "p_uncorrected": found.p()}).items()}
-
     def _for_plots(self, result: Result) -> list[Cells]:
         """The number of components tells curves apart only if it was asked for."""
         return [row if self.regressor.components else row | {"components": None} for row in result.rows()]
 
-    def _result(self, table: pa.Table, draw: Callable[[], Any]) -> MapResult:
-        result = MapResult(table, draw, self.names)
+    def _result(self, table: pa.Table, draw: Callable[[], Any], brief: Sequence[str | None] = ()) -> MapResult:
+        result = MapResult(table, draw, brief, self.names)
         result.action = self._action
         return result

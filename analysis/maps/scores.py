@@ -17,6 +17,7 @@ METRICS = (
     *("feature_rho", "feature_rho_pooled", "feature_r"),
 )
 SPARSE_METRICS = ("mean_ap", "mean_ap_baseline")
+COVARIATE_METRICS = ("covariate_variance", "unique_variance")
 TOP = {"top1": 1, "top5": 5, "top10": 10}
 # The metrics that are means over features, each with its name in the table of features. The rest are means over rows.
 FEATURE_METRICS = {
@@ -24,19 +25,22 @@ FEATURE_METRICS = {
     "feature_rho_pooled": "rho_pooled",
     "feature_r": "r",
     "explained_variance": "explained_variance",
+    **{name: name for name in COVARIATE_METRICS},
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Held-out predictions against the gold. All three arrays are (rows, features).
+    """Held-out predictions against the gold. All arrays are (rows, features).
 
-    `baseline` is each row's prediction by its fold's training mean. `rows` is always a mask.
+    `baseline` is each row's prediction by its fold's training mean, and `by_covariates` that by the covariates alone.
+    `rows` is always a mask.
     """
 
     predicted: np.ndarray
     gold: np.ndarray
     baseline: np.ndarray
+    by_covariates: np.ndarray | None = None
     _known: dict[str, np.ndarray] = field(default_factory=dict)
 
     @cached_property
@@ -70,13 +74,17 @@ class Scores:
     def of_features(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Each feature's figures."""
         predicted, gold, learnt = self.predicted[rows], self.gold[rows], self._learnt(rows)
-        return {
+        figures = {
             "rho": metrics.column_spearman(learnt, gold),
             "rho_pooled": metrics.column_spearman(predicted, gold),
             "r": metrics.pearson_influence(learnt, gold)[0],
             "mse": metrics.mse(predicted, gold),
             "explained_variance": metrics.explained_variance(predicted, gold),
         }
+        if self.by_covariates is not None:
+            figures["covariate_variance"] = metrics.explained_variance(self.by_covariates[rows], gold)
+            figures["unique_variance"] = figures["explained_variance"] - figures["covariate_variance"]
+        return figures
 
     def summary(self, rows: np.ndarray, names: Sequence[str]) -> dict[str, float]:
         features = self.of_features(rows)
@@ -90,8 +98,12 @@ class Scores:
         each row's influence on it. Leaving a group out of them costs a sum, where recomputing would cost a sort.
         """
         values, unseen_variance = np.full(len(rows), np.nan), 0
-        if metric == "explained_variance":
-            arrays = (self.predicted, self.gold, self.baseline, tested.groups, tested.fold)
+        if metric == "unique_variance" and self.by_covariates is not None:
+            arrays = (self.predicted, self.gold, self.by_covariates, tested.groups)
+            values[rows], unseen_variance = held_out.unique_variance(*(array[rows] for array in arrays))
+        elif metric in ("explained_variance", "covariate_variance"):
+            predicted = self.predicted if metric == "explained_variance" else np.asarray(self.by_covariates)
+            arrays = (predicted, self.gold, self.baseline, tested.groups, tested.fold)
             values[rows], unseen_variance = held_out.explained_variance(*(array[rows] for array in arrays))
         elif metric in FEATURE_METRICS:
             influence_on = metrics.pearson_influence if metric == "feature_r" else metrics.spearman_influence

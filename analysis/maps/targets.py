@@ -33,7 +33,7 @@ class Targets:
 
     def fit(self, selection: Selection, regressor: Regressor, rows: np.ndarray, relations: Relations) -> FeatureMap:
         x, y = self.population.vectors(selection, rows), self.y[rows]
-        model = regressor.fit(x, y, relations.grouping(rows).of_row)
+        model = regressor.fit(x, y, relations.for_folds(rows).of_row)
         held_out = fit_held_out(regressor, model, x, y, *word_groups(self.population, relations, rows))
         return self.as_map(model, held_out, selection, regressor, len(rows))
 

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pyarrow as pa
 
-from ...query.columns import find_column
+from ...query.columns import column_named, find_column
 from ...store.casing import fold
 from ...store.errors import LexstoreError, listing, nearest
 from ...store.reporting import log
@@ -39,6 +39,23 @@ def bookkeeping_column(table: pa.Table, name: str, features: Sequence[str]) -> s
 def feature_matrix(table: pa.Table, names: Sequence[str]) -> np.ndarray:
     """(rows, features) in float64, with NaN for NULL."""
     return np.column_stack([_floats(table, name) for name in names])
+
+
+def numeric_column(table: pa.Table, name: str, option: str) -> np.ndarray:
+    """The column that an option names, in float64, with NaN for NULL."""
+    name = column_named(table, name)
+    if not holds_numbers(table[name].type):
+        raise LexstoreError(f"{option} takes a column of numbers, and '{name}' holds {table[name].type}.")
+    return _floats(table, name)
+
+
+def numbers_matching(table: pa.Table, pattern: str) -> list[str]:
+    return _matching(table, pattern, _free_numbers(table, []))
+
+
+def holds_numbers(kind: pa.DataType) -> bool:
+    """True and false count as 1 and 0."""
+    return _is_number(kind) or pa.types.is_boolean(kind)
 
 
 def _free_numbers(table: pa.Table, named: Iterable[str | None]) -> list[str]:
@@ -91,7 +108,7 @@ def _listed(table: pa.Table, features: str | Sequence[str], free: list[str]) -> 
 def _matching(table: pa.Table, pattern: str, matchable: list[str]) -> list[str]:
     if name := find_column(table, pattern):
         kind = table[name].type
-        if not (_is_number(kind) or pa.types.is_boolean(kind)):
+        if not holds_numbers(kind):
             raise LexstoreError(f"the feature '{name}' holds {kind}, not numbers. For classes, use `lexstore probe`.")
         return [name]
     if matches := [name for name in matchable if fnmatchcase(fold(name), fold(pattern))]:

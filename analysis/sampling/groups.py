@@ -1,4 +1,4 @@
-"""Which rows are related, because they share a word or the source of their label."""
+"""Which rows are related, because they share a word, the source of their label, or a part of a text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from ...query.columns import column_named
+from ..solvers.metrics import defined_mean
 from .features import bookkeeping_column
-from .population import Population, coded_together, column_codes
+from .population import Population, coded, coded_together, column_codes
+from .running_text import RunningText
 
 Links = dict[str, np.ndarray]  # under their names, arrays for `linked`
+DEFAULT_FOLDS = 10
 COMMON_SHARE = 0.05  # A word in more of the lists than this is taken for one like `the`.
 
 
@@ -82,8 +85,32 @@ class Relations:
     def is_default(self) -> bool:
         return not (self._is_off or self._column)
 
+    def for_folds(self, rows: np.ndarray, folds: int = DEFAULT_FOLDS, *, are_classes: bool = False) -> Grouping:
+        """The groups that folds keep whole: as `grouping`, but in running text they are documents or stretches."""
+        text = RunningText.of(self._population, rows) if self.is_default else None
+        if text is None or self._follow_the_word(rows, text, are_classes):
+            return self.grouping(rows)
+        name, units = text.units(folds)
+        return strongest({name: units} | self._sources(rows))
+
+    def _follow_the_word(self, rows: np.ndarray, text: RunningText, are_classes: bool) -> bool:
+        """Whether labels belong to words, and not to places in the text.
+
+        Numbers do if each form has the same wherever it stands. Classes do unless neighbours agree more often
+        than two tokens of one form.
+        """
+        labels, forms = self._labels[rows], coded(self._population.forms[0])[1][rows]
+        if not are_classes:
+            return _is_constant_within(labels, forms)
+        shuffled = np.random.default_rng(0).permutation(len(rows))
+        by_form = shuffled[np.argsort(forms[shuffled], kind="stable")]
+        repeats = np.flatnonzero(np.diff(forms[by_form]) == 0)
+        pairs = [(by_form[repeats], by_form[repeats + 1]), text.neighbours()]
+        of_one_form, of_neighbours = (defined_mean((labels[a] == labels[b]).all(1)) for a, b in pairs)
+        return not of_neighbours > of_one_form
+
     def grouping(self, rows: np.ndarray) -> Grouping:
-        """The groups that folds keep whole."""
+        """Groups of related rows."""
         if not self.is_default:
             return Grouping(linked(self._given(rows)), self._column or "nothing")
         return strongest(self.by_strength(rows))

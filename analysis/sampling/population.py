@@ -12,6 +12,7 @@ from ...query.columns import column_named, find_column
 from ...query.connection import Connection, Rows
 from ...query.keys import Key, Keys, token_column
 from ...query.lookup import Lookup
+from ...query.scaling import Scaling
 from ...query.selections import Selection
 from ...store.casing import fold_array
 from ...store.errors import LexstoreError
@@ -33,6 +34,13 @@ def coded(values: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
 
 def column_codes(table: pa.Table, name: str) -> tuple[list[Any], np.ndarray]:
     return coded(table[column_named(table, name)].to_pylist())
+
+
+def places_by_code(codes: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """Each distinct code, in order, with the indexes at which it stands."""
+    order = np.argsort(codes, kind="stable")
+    distinct, starts = np.unique(codes[order], return_index=True)
+    return list(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
 
 
 def coded_together(columns: Sequence[Words]) -> list[np.ndarray]:
@@ -68,6 +76,14 @@ class Population:
 
     def vectors(self, selection: Selection, rows: np.ndarray) -> np.ndarray:
         return self.lookup.vectors(selection, rows)
+
+    def scaled_vectors(self, selection: Selection, rows: np.ndarray, *, standardize: bool) -> np.ndarray:
+        """As `vectors`, with each dimension z-scored over its whole space if that is asked for."""
+        if not standardize:
+            return self.vectors(selection, rows)
+        return np.hstack(
+            list(map(Scaling.of(selection, standardize=True), self.lookup.vectors_by_key(selection, rows)))
+        )
 
     def ordered(self, among: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """The usable rows of the mask `among`, by key and then by `labels`, (rows, columns)."""

@@ -14,11 +14,10 @@ from ..inference.held_out import Tested
 from . import folds
 from .features import bookkeeping_column
 from .given_folds import LEFT_OUT, TRAINING, given_folds
-from .groups import Grouping, Relations
+from .groups import DEFAULT_FOLDS, Grouping, Relations
 from .population import Population
 
 Cv = int | float | str | None
-DEFAULT_FOLDS = 10
 LEAST_TRAINING_SHARE = 0.1
 LEAST_TRAINING_ROWS = 50  # One split may train on a smaller share, if that is this many rows.
 
@@ -74,12 +73,12 @@ class Sampler:
 
     def sample(self, among: np.ndarray, *, classes: np.ndarray | None = None) -> Sample:
         """Folds for the rows of the mask `among`. Drawn folds get even shares of `classes`, (rows,)."""
-        sample = self._given(among, self._column) if self._column else self._drawn(among, classes)
+        sample = self._given(among, self._column, classes) if self._column else self._drawn(among, classes)
         self._population.say(f"Folds: {sample.description}.")
         return sample
 
-    def _grouping(self, rows: np.ndarray) -> Grouping:
-        grouping = self.relations.grouping(rows)
+    def _grouping(self, rows: np.ndarray, folds: int, classes: np.ndarray | None) -> Grouping:
+        grouping = self.relations.for_folds(rows, folds, are_classes=classes is not None)
         if grouping.dropped:
             self._population.say(
                 f"Linking rows by {grouping.dropped[0]} too would join over half of them, so they are grouped by "
@@ -90,8 +89,8 @@ class Sampler:
 
     def _drawn(self, among: np.ndarray, classes: np.ndarray | None) -> Sample:
         rows = self._population.ordered(among, self._labels)
-        grouping = self._grouping(rows)
         plan = _parsed(DEFAULT_FOLDS if self._cv is None else self._cv)
+        grouping = self._grouping(rows, plan if isinstance(plan, int) else DEFAULT_FOLDS, classes)
         _check_groups(plan, grouping, is_default=self.relations.is_default)
         fold = folds.draw(plan, grouping.of_row, None if classes is None else classes[rows], self._seed)
         if isinstance(plan, float):
@@ -102,13 +101,13 @@ class Sampler:
         description = f"{how}, with rows grouped by {grouping.name}"
         return Sample(rows, grouping.of_row, fold, int(among.sum()) - len(rows), description)
 
-    def _given(self, among: np.ndarray, column: str) -> Sample:
+    def _given(self, among: np.ndarray, column: str, classes: np.ndarray | None) -> Sample:
         given = given_folds(self._population.table, column, among, is_asked_for=self._cv is not None)
         if left_out := int((among & (given == LEFT_OUT)).sum()):
             self._population.say(f"{left_out:,} rows are in no fold of column '{column}', and are left out.")
         among = among & (given != LEFT_OUT)
         rows = self._population.ordered(among, self._labels)
-        grouping = self._grouping(rows)
+        grouping = self._grouping(rows, DEFAULT_FOLDS, classes)
         fold = np.where(given[rows] == TRAINING, -1, np.unique(given[rows].clip(0), return_inverse=True)[1])
         if (fold == fold[0]).all():
             raise LexstoreError(f"column '{column}' puts all usable rows on one side. Choose another --cv.")

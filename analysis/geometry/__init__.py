@@ -1,0 +1,1 @@
+"""The shape of a space: cosines, representational similarity, clusters and layouts."""

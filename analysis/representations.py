@@ -1,0 +1,180 @@
+"""`rsa`: whether two spaces, or a space and some ratings, arrange the same rows alike."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from ..query.connection import Connection, Rows, one_snapshot
+from ..query.keys import Key
+from ..query.results import Result
+from ..query.scaling import Scaling, z_factor
+from ..query.selections import Combine, Selection, labels, select
+from ..store.errors import LexstoreError, check_choice
+from ..store.reporting import log, progress
+from .figures import plots
+from .geometry.pairs import Pairs, Strips, all_scores, centred_products, ranked_distances, sums_by_row
+from .inference import pair_scores
+from .inference.estimates import correct_p_values
+from .maps.targets import Targets
+from .sampling.features import Features
+from .sampling.groups import Relations
+from .sampling.population import Population
+from .solvers.parallel import cores, each
+
+T = TypeVar("T")
+Method = Literal["spearman", "cka"]
+Cells = dict[str, Any]
+Prepare = Callable[[np.ndarray, Pairs], Strips]
+METHODS: dict[str, Prepare] = {"spearman": ranked_distances, "cka": centred_products}
+
+LEAST_ROWS = 4
+MOST_ROWS = 20_000
+MOST_HEAT_VALUES = 10**9  # that a heat map holds at once: each layer's ranks, or for CKA its vectors
+BYTES_FOR_A_PAIR = 12  # its sort key and its rank
+NO_TEST = dict.fromkeys(("ci_low", "ci_high", "p", "p_uncorrected"), np.nan)
+
+
+@dataclass(frozen=True)
+class _Side:
+    """One of the things that are compared. `vectors` reads its (rows, dim)."""
+
+    source: Selection | None  # None for the ratings
+    vectors: Callable[[], np.ndarray]
+
+
+@one_snapshot
+def rsa(
+    db: Connection,
+    spaces: str | Sequence[str],
+    *,
+    rows: Rows,
+    against: str | None = None,
+    features: Features = None,
+    method: Method = "spearman",
+    key: Key = None,
+    group: str | None = None,
+    standardize: bool = False,
+    seed: int = 0,
+    combine: Combine = "mean",
+) -> Result:
+    """Compare each space and layer with those of `against`, or else with the rated `features` of the rows.
+
+    `spearman` correlates the cosine distances of all pairs of rows, and `cka` is linear and unbiased. Intervals and
+    tests count rows, and treat those that share a word, or a value of `group`, as one. Several layers against
+    several make a heat map, which has neither. `standardize` z-scores each dimension; nothing is drawn by `seed`.
+    """
+    check_choice("method", method, list(METHODS))
+    if against is not None and features is not None:
+        raise LexstoreError("compare with a space (--against) or with ratings (--features), not with both.")
+    own = select(db.snapshot, spaces, combine)
+    others = [] if against is None else select(db.snapshot, against, combine)
+    population = Population(db, rows, key, [*own, *others])
+    rated = None if others else _ratings(population, rows, features, group, method, standardize)
+    y = np.zeros((len(population.table), 1)) if rated is None else rated.y
+    kept = population.ordered(np.ones(len(y), bool), y)
+    if not LEAST_ROWS <= len(kept) <= MOST_ROWS:
+        raise LexstoreError(
+            f"rsa compares all pairs, and takes {LEAST_ROWS} to {MOST_ROWS:,} rows, not {len(kept):,}. "
+            f"To draw fewer, end the query with: USING SAMPLE 5000 (reservoir, 0)"
+        )
+
+    def side(selection: Selection) -> _Side:
+        return _Side(selection, partial(population.scaled_vectors, selection, kept, standardize=standardize))
+
+    first = list(map(side, own))
+    second = list(map(side, others)) or [_Side(None, lambda: _z_scores(y[kept]) if standardize else y[kept])]
+    if len(first) > 1 and len(second) > 1:
+        figures = _heat_map(method, first, second, len(kept))
+    else:
+        relations = Relations(population, group, y, rated.names if rated else ())
+        figures = _with_tests(METHODS[method], first, second, _groups(relations, kept))
+    against_cells = [{"against": cells["space"], "against_layer": cells["layer"]} for cells in labels(others)]
+    names = product(labels(own), against_cells or [{"against": "features", "against_layer": None}])
+    counts = {"method": method, "rows": len(kept), "skipped": len(y) - len(kept)}
+    summary = Result.of(a | b | counts | cells for (a, b), cells in zip(names, figures, strict=True))
+    brief = ["space", "layer", "against", "against_layer", "score", "ci_low", "ci_high", "p"]
+    return Result(summary.table, partial(plots.likeness, summary.rows()), brief)
+
+
+def _ratings(
+    population: Population, source: Rows, features: Features, group: str | None, method: str, standardize: bool
+) -> Targets:
+    rated = Targets(population, source, features, [group])
+    if method == "spearman" and len(rated.names) == 1:
+        log.info("With one feature, the distance of two rows is their difference in it.")
+    elif method == "spearman" and not standardize:
+        population.require(np.any(rated.y, axis=1), "rating but 0, and so no cosine")
+    return rated
+
+
+def _z_scores(y: np.ndarray) -> np.ndarray:
+    return Scaling(y.mean(0), z_factor((y - y[0]).var(0)))(y)
+
+
+def _groups(relations: Relations, rows: np.ndarray) -> np.ndarray:
+    """A word that all rows share is the subject of the question, and relates none."""
+    groups = relations.grouping(rows).of_row
+    return np.arange(len(rows)) if relations.is_default and not groups.any() else groups
+
+
+def _heat_map(method: str, first: list[_Side], second: list[_Side], rows: int) -> list[Cells]:
+    """A layer that is on both sides is prepared once."""
+    sides = {side.source: side for side in (*first, *second)}
+    pairs = Pairs.all_of(rows)
+    values_each = pairs.count if method == "spearman" else first[0].vectors().size
+    if len(sides) * values_each > MOST_HEAT_VALUES:
+        share = MOST_HEAT_VALUES / (len(sides) * values_each)
+        most_rows = int(rows * (share**0.5 if method == "spearman" else share))
+        raise LexstoreError(
+            f"a heat map of these {len(sides)} layers takes at most {most_rows:,} rows, not {rows:,}. "
+            f"Use fewer rows, or fewer layers, as in @0,4,8,12."
+        )
+    geometries = _for_each(list(sides.values()), lambda x: METHODS[method](x, pairs), pairs)
+    places = ([list(sides).index(side.source) for side in one] for one in (first, second))
+    return [{"score": score} | NO_TEST for score in all_scores(geometries, *places).ravel().tolist()]
+
+
+def _with_tests(prepare: Prepare, first: list[_Side], second: list[_Side], groups: np.ndarray) -> list[Cells]:
+    """One side has a single member, which is prepared once."""
+    [single], swept = (second, first) if len(second) == 1 else (first, second)
+    everything, unrelated = Pairs.all_of(len(groups)), Pairs(groups)
+    can_be_judged = pair_scores.can_be_judged(unrelated.sizes)
+    has_relatives = unrelated.count < everything.count
+    if not can_be_judged:
+        log.warning(
+            f"No interval or test: the rows make {len(unrelated.sizes)} group(s), and that needs "
+            f"{pair_scores.LEAST_GROUPS} of about equal size. If the rows are unrelated, add --group none."
+        )
+    elif has_relatives:
+        log.info(
+            f"{1 - unrelated.count / everything.count:.2%} of the pairs are of related rows, which are alike in any "
+            f"space. score_unrelated leaves them out, and so do the interval and p."
+        )
+    sums = _sums(prepare, single, swept, everything)
+    figures: list[Cells] = [{"score": float(pair_scores.score_of(own.sum(0)))} for own in sums]
+    if not can_be_judged:
+        return [cells | NO_TEST for cells in figures]
+    for cells, own in zip(figures, _sums(prepare, single, swept, unrelated) if has_relatives else sums, strict=True):
+        cells |= pair_scores.judged(own, groups, cells["score"])
+    return correct_p_values(figures)
+
+
+def _sums(prepare: Prepare, single: _Side, swept: list[_Side], pairs: Pairs) -> list[np.ndarray]:
+    """`sums_by_row` of each of `swept` with `single`."""
+    fixed = list(prepare(single.vectors(), pairs))
+    return _for_each(swept, lambda x: sums_by_row(prepare(x, pairs), fixed, pairs), pairs)
+
+
+def _for_each(sides: list[_Side], work: Callable[[np.ndarray], T], pairs: Pairs) -> list[T]:
+    """`work` on each side's vectors, on all cores. This thread reads them, a few sides at a time."""
+    done = []
+    with progress("Comparing", len(sides)) as advance:
+        for start in range(0, len(sides), cores()):
+            vectors = [side.vectors() for side in sides[start : start + cores()]]
+            done += each(work, vectors, BYTES_FOR_A_PAIR * pairs.count)
+            advance(len(vectors))
+    return done
