@@ -7,7 +7,9 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from . import on_a_store, on_arrays
+from lexstore.analysis.solvers.parallel import cores
+
+from . import on_a_store, on_arrays, on_geometry
 from .designs import PLANS
 from .judging import Cell, Verdict, judge
 
@@ -43,9 +45,10 @@ def table(found: dict[tuple[str, str], dict[str, list[Verdict]]], plans: list[st
 
 
 def main(wanted: str = "") -> None:
-    cells = [cell for cell in (*on_arrays.cells(), *on_a_store.cells()) if wanted in f"{cell.rows} {cell.plan}"]
+    every_cell = (*on_arrays.cells(), *on_geometry.cells(), *on_a_store.cells())
+    cells = [cell for cell in every_cell if wanted in f"{cell.rows} {cell.plan}"]
     found, failures = defaultdict(lambda: defaultdict(list)), 0
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(cores()) as pool:
         for cell, verdicts in zip(cells, pool.map(verdicts_of, cells), strict=True):
             for verdict in verdicts:
                 mark = "" if verdict.passes else "  FAILS"

@@ -1,6 +1,7 @@
 """The analyses, simulated on arrays."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 
@@ -13,7 +14,7 @@ from lexstore.analysis.inference.held_out import Contributions, Tested
 from lexstore.analysis.inference.outcomes import Outcomes
 from lexstore.analysis.maps.held_out_fits import HeldOutFits, fit_held_out
 from lexstore.analysis.maps.scores import METRICS, Scores
-from lexstore.analysis.solvers import ridge
+from lexstore.analysis.solvers import covariates, ridge
 from lexstore.analysis.solvers.classifiers import Classifier
 from lexstore.analysis.solvers.metrics import training_means
 from lexstore.analysis.solvers.models import Model
@@ -23,7 +24,7 @@ from lexstore.analysis.solvers.top_features import TopFeatures
 from .designs import CAUSES, LAYOUTS, PLANS, SIGNALS, Design
 from .judging import Cell, Figures, Interval, P
 
-NARROW = ("feature_rho", "explained_variance", "accuracy")
+NARROW = ("feature_rho", "explained_variance", "unique_variance", "accuracy")
 WITH_INTERVALS = [metric for metric in METRICS if not metric.endswith("_pooled")]
 
 
@@ -32,6 +33,9 @@ def cells() -> Iterator[Cell]:
         design = Design(layout, signal)
         yield Cell(f"map: {layout}, signal {signal}", plan, partial(maps, design, plan))
         yield Cell(f"probe: {layout}, signal {signal}", plan, partial(probes, design, plan))
+    for layout, signal in product(LAYOUTS, SIGNALS):
+        for plan in ("10 folds", "loo") if layout == "grouped" else ("10 folds",):
+            yield Cell(f"covariates: {layout}, signal {signal}", plan, partial(gains, Design(layout, signal), plan))
     for layout in LAYOUTS:
         yield Cell(f"layers: {layout}", "10 folds", partial(useless_layers, Design(layout, "none")))
         for method in ("ridge", "pls"):
@@ -80,6 +84,24 @@ def maps(design: Design, plan: str, rng: np.random.Generator) -> Figures:
     if design.signal == "strong":
         useless = Mapped(design.noise(rng, design.dim), y, fold, groups)
         figures["`--compare`, a useless space"] = P(mapped.against(useless, "feature_rho")[1], is_planted=True)
+    return figures
+
+
+def gains(design: Design, plan: str, rng: np.random.Generator) -> Figures:
+    """One rating follows two covariates, which the vectors also hold. With a signal it follows other causes too."""
+    causes, fold, groups = design.noise(rng, CAUSES), design.folds(rng, plan), design.groups()
+    given = causes[:, :2]
+    y = design.ratings(rng, causes)[:, :1] + given.sum(1, keepdims=True)
+    regressor = Regressor.of(None, None, None, 0)
+    alone, [together] = covariates.cross_validate(regressor, design.vectors(rng, causes), y, given, fold, groups)
+    scores, tested = Scores(together.predicted, y, training_means(y, fold), alone), Tested.of(groups, fold)
+    unique, known = (
+        _held_out_interval(tested, metric, scores.contributions(metric, fold >= 0, tested))
+        for metric in ("unique_variance", "covariate_variance")
+    )
+    figures: Figures = {"`unique_variance`": unique, "`covariate_variance`": known}
+    if design.signal == "none":
+        figures["`unique_variance`, vectors that add nothing, covers 0"] = replace(unique, truth=0)
     return figures
 
 

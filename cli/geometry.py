@@ -18,7 +18,7 @@ from .queries import center_option, standardize_option
 @click.option("--compare", is_flag=True, help="With --against: test each space against the first.")
 @click.option("--by", metavar="COL", help="Give each value's mean cosine, or its rho.")
 @group_option
-@click.option("--pairwise", is_flag=True, help="For two lists: the mean cosine of all pairs. [that of the means]")
+@click.option("--pairwise", is_flag=True, help="For two lists: the mean cosine of all pairs, not that of the means.")
 @center_option
 @standardize_option
 @click.option("--map", metavar="MAP", help="Compare the features that this map decodes.")

@@ -11,7 +11,7 @@ MOST_CHOSEN = 12
 TESTED_ROWS = 200  # the sample that decides between one cluster and several
 CHOOSING_ROWS = 2_000  # the sample that decides how many, and gives the silhouette
 ROTATIONS = 39  # The rows must be more clustered than all of these, which one cloud is in 1 run of 40.
-STARTS = 10
+STARTS, TRIAL_STARTS = 10, 3
 
 
 @dataclass(frozen=True)
@@ -33,20 +33,26 @@ def find_clusters(x: np.ndarray, count: int | None, seed: int) -> Clusters:
     """By k-means on unit vectors. Without a `count`, it is 1 or else the one with the best silhouette."""
     rng = np.random.default_rng(seed)
     sample = np.sort(rng.permutation(len(x))[:CHOOSING_ROWS])
-    distinct = x[sample[_first_of_each_direction(x[sample])]]
+    if count != 1:
+        distinct = x[sample[_first_of_each_direction(x[sample])]]
+        most = len(distinct) if len(sample) == len(x) else len(x)
+        count = _chosen_count(distinct, rng, seed) if count is None else min(count, most)
     directions = unit_rows(x)
-    distances = _cosine_distances(directions[sample])
-    if count is None:
-        counts = range(2, min(MOST_CHOSEN, len(sample) // 2, len(distinct)) + 1)
-        is_one = not counts or not is_clustered(distinct[rng.permutation(len(distinct))[:TESTED_ROWS]], rng)
-        reduced = _in_own_span(directions[sample])
-        count = 1 if is_one else max(counts, key=lambda k: _silhouette(distances, _k_means(reduced, k, seed, 3)))
-    of_row = _k_means(_in_own_span(directions), min(count, len(x)), seed, STARTS)
+    of_row = _k_means(_in_own_span(directions), count, seed, STARTS)
     centrality = np.empty(len(x))
     for each in range(of_row.max() + 1):
         members = directions[of_row == each]
         centrality[of_row == each] = members @ unit_rows(members.mean(0, keepdims=True))[0]
-    return Clusters(of_row, centrality, _silhouette(distances, of_row[sample]))
+    return Clusters(of_row, centrality, _silhouette(_cosine_distances(directions[sample]), of_row[sample]))
+
+
+def _chosen_count(distinct: np.ndarray, rng: np.random.Generator, seed: int) -> int:
+    if not is_clustered(distinct[rng.permutation(len(distinct))[:TESTED_ROWS]], rng):
+        return 1
+    directions = _in_own_span(unit_rows(distinct))
+    distances = _cosine_distances(directions)
+    counts = range(2, min(MOST_CHOSEN, len(distinct) // 2) + 1)
+    return max(counts, key=lambda count: _silhouette(distances, _k_means(directions, count, seed, TRIAL_STARTS)))
 
 
 def is_clustered(x: np.ndarray, rng: np.random.Generator) -> bool:

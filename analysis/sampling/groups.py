@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from ...query.columns import column_named
-from ..solvers.metrics import defined_mean
 from .features import bookkeeping_column
 from .population import Population, coded, coded_together, column_codes
 from .running_text import RunningText
@@ -91,13 +90,16 @@ class Relations:
         if text is None or self._follow_the_word(rows, text, are_classes):
             return self.grouping(rows)
         name, units = text.units(folds)
-        return strongest({name: units} | self._sources(rows))
+        sources = self._sources(rows)
+        if name != "document" and "sentence" in sources:  # a list of rated sentences, which may be sorted by its label
+            return self.grouping(rows)
+        return strongest({name: units} | sources)
 
     def _follow_the_word(self, rows: np.ndarray, text: RunningText, are_classes: bool) -> bool:
         """Whether labels belong to words, and not to places in the text.
 
-        Numbers do if each form has the same wherever it stands. Classes do unless neighbours agree more often
-        than two tokens of one form.
+        Numbers do if each form has the same wherever it stands. Classes do unless a row's neighbour tells clearly more
+        about its class than an earlier token of its form does, counting the rows that have no such token.
         """
         labels, forms = self._labels[rows], coded(self._population.forms[0])[1][rows]
         if not are_classes:
@@ -105,9 +107,10 @@ class Relations:
         shuffled = np.random.default_rng(0).permutation(len(rows))
         by_form = shuffled[np.argsort(forms[shuffled], kind="stable")]
         repeats = np.flatnonzero(np.diff(forms[by_form]) == 0)
+        chance = np.square(np.unique(labels, return_counts=True)[1] / len(rows)).sum()
         pairs = [(by_form[repeats], by_form[repeats + 1]), text.neighbours()]
-        of_one_form, of_neighbours = (defined_mean((labels[a] == labels[b]).all(1)) for a, b in pairs)
-        return not of_neighbours > of_one_form
+        by_word, by_place = (((labels[a] == labels[b]) - chance).sum() for a, b in pairs)
+        return by_place < by_word + 2 * np.sqrt(len(rows))  # which is past what chance gives
 
     def grouping(self, rows: np.ndarray) -> Grouping:
         """Groups of related rows."""

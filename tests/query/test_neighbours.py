@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from lexstore.ingest import ingest_corpus
 from lexstore.query import near
+from lexstore.query.nearest import Nearest
 from lexstore.store import LexstoreError
 
 
@@ -26,7 +29,7 @@ def test_tokens_match_a_plain_search(db, space, center):
 
 
 def test_many_words_over_many_blocks(db, add_words, monkeypatch):
-    monkeypatch.setattr("lexstore.query.neighbours.SCORES_AT_ONCE", 100_000)
+    monkeypatch.setattr("lexstore.query.neighbours.QUERIES_AT_ONCE", 7)
     vectors = np.random.default_rng(0).normal(size=(40_000, 256)).astype(np.float32)
     add_words(db, "big", [f"w{i}" for i in range(len(vectors))], vectors)
     found = near(db, "big", ["W7", "w39999", "w0"], k=3)
@@ -56,3 +59,17 @@ def test_of_a_very_long_sentence_the_context_is_what_stands_near_the_word(db, tm
     [row] = near(db, "random", token=1, among="FROM tokens WHERE form = 'w1000'").rows()
     assert len(row["context"]) == 1002
     assert row["context"][496:512] == "w999 w1000 w1001"
+
+
+@given(st.integers(1, 300), st.integers(1, 40), st.integers(1, 20), st.integers(0, 999))
+def test_blocks_in_any_order_give_the_best_with_ties_to_the_lower_index(rows, k, block, seed):
+    rng = np.random.default_rng(seed)
+    vectors = (np.eye(4)[rng.integers(4, size=rows)] * rng.integers(-1, 3, (rows, 1))).astype(np.float32)
+    queries = rng.normal(size=(6, 4)).astype(np.float32)
+    nearest = Nearest(queries, k)
+    for first in rng.permutation(np.arange(0, rows, block)):
+        nearest.offer(first, vectors[first : first + block])
+    query, candidate, _ = nearest.found()
+    defined = np.flatnonzero(vectors.any(1))
+    for i, scores in enumerate(queries @ np.sign(vectors[defined]).T):
+        assert candidate[query == i].tolist() == defined[np.argsort(-scores, kind="stable")[:k]].tolist()

@@ -77,7 +77,6 @@ def test_the_verb_id_of_a_file_that_a_query_reads_holds_no_corpus_back(db, tmp_p
         ("own", "verb_id"),
         ("own", "given_token_id"),
         ("SELECT verb_id AS arg_id FROM own", "arg_id"),
-        ("nouns", "sentence_id"),
         ("SELECT sentence_id AS s_id FROM tokens", "s_id"),
         ("SELECT position FROM tokens", "position"),
         ("SELECT 1 + token_id % 2 AS a, token_id % 7 AS b FROM nouns", "b"),

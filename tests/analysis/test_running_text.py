@@ -1,0 +1,61 @@
+"""Folds for rows that are the words of a text."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from lexstore.analysis import map_features, probe
+from lexstore.ingest import ingest_table
+from lexstore.query import connect
+
+ROWS = 600
+
+
+def story(documents, sentence_words=10):
+    """Words whose `time` drifts along the text. Each word belongs to one part of it, as a topic's words do."""
+    rng = np.random.default_rng(0)
+    place = np.arange(ROWS)
+    words = [f"W{i // 20}x{rng.integers(10**6)}" + ("." if (i + 1) % sentence_words == 0 else "") for i in place]
+    time = rng.normal(size=30).repeat(20) + rng.normal(size=ROWS) / 5
+    ingest_table(
+        None, "story", pa.table({"word": words, "text": documents, "time": time}), word="word", document="text"
+    )
+    return connect()
+
+
+def folds(db, rows="SELECT token_id, time FROM story", **options):
+    return map_features(db, "random:3", targets=rows, show="items", **options)["fold"]
+
+
+def test_many_documents_stay_whole():
+    fold = folds(story(np.arange(ROWS) // 30))
+    assert (fold.reshape(20, 30) == fold[::30, None]).all() and np.bincount(fold)[1:].tolist() == [60] * 10
+
+
+@pytest.mark.parametrize(("cv", "sentence_words"), [(10, 10), (4, 10), (10, 300)])
+def test_one_story_is_cut_into_one_stretch_for_each_fold(cv, sentence_words):
+    fold = folds(story(np.zeros(ROWS, int), sentence_words), cv=cv)
+    assert np.count_nonzero(np.diff(fold)) == cv - 1 and np.ptp(np.bincount(fold)[1:]) <= 10
+
+
+def test_a_few_uneven_documents_are_cut_but_no_stretch_crosses_one():
+    document = np.repeat([0, 1, 2], [400, 170, 30])
+    fold = folds(story(document), cv="loo")
+    assert np.count_nonzero(np.diff(fold)) + 1 == len(set(fold)) == len(set(zip(fold, document, strict=True))) == 11
+
+
+def test_vectors_that_only_tell_the_place_score_nothing(add_words, tmp_path):
+    db = story(np.zeros(ROWS, int))
+    add_words(tmp_path / "store.lex", "place", db.rows("story")["word"].to_pylist(), np.eye(30).repeat(20, 0))
+    rows = "SELECT token_id, time, time > 0 AS label FROM story"
+    assert map_features(db, "place", targets=rows, group="none")["explained_variance"] > 0.8
+    assert map_features(db, "place", targets=rows)["explained_variance"] < 0.05
+    assert probe(db, "place", task=rows, group="none")["accuracy"] > 0.85
+    assert probe(db, "place", task=rows)["accuracy"] < 0.65
+
+
+def test_what_belongs_to_a_word_keeps_its_folds_of_words(db):
+    rows = "SELECT token_id, lower(form) AS w, length(form) AS letter_share, length(form) > 3 AS label FROM tokens"
+    words = db.rows(rows)["w"].to_pylist()
+    for fold in (folds(db, rows, features="letter_share"), probe(db, "random:3", task=rows, show="items")["fold"]):
+        assert len(set(zip(words, fold, strict=True))) == len(set(words))
