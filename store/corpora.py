@@ -12,7 +12,7 @@ from .indexes import ranges
 from .migrations import corpus_queries
 from .space_index import drop_tokens, segments_holding
 from .surprisals import drop_surprisals
-from .token_columns import holds_integers, holds_token_ids, is_list, stored_columns
+from .token_columns import holds_sentence_ids, holds_token_ids, is_list, stored_columns
 from .vectors import StoredSpace, stored_spaces
 
 _CONTEXT = "unhex(md5(list(sentence_id ORDER BY sentence_number)::VARCHAR)) AS context"  # of a document
@@ -132,7 +132,7 @@ def _points_at(catalog: Catalog, table: str, token_ids: np.ndarray, sentence_ids
     for column in stored_columns(catalog, table):
         if holds_token_ids(column):
             lost = token_ids
-        elif column.name.lower() == "sentence_id" and holds_integers(column):
+        elif holds_sentence_ids(column):
             lost = sentence_ids
         else:
             continue

@@ -13,6 +13,7 @@ from .reporting import log
 
 MARK = b"lexstore.token_ids"
 ALWAYS = re.compile(r"(?!given_)(.*_)?token_id", re.IGNORECASE)
+SENTENCE_IDS = re.compile(r"(?!given_)(.*_)?sentence_id", re.IGNORECASE)
 BUILT_IN = ("arg_id", "verb_id", "head_id")  # the other names that lexstore's own tables use
 
 Origins = dict[str, bool | None]  # whether each column holds token ids, or None if that is unknown
@@ -55,6 +56,10 @@ def holds_token_ids(column: pa.Field, *, chosen: bool = False) -> bool:
     if chosen and name.endswith("_id") and not name.endswith("sentence_id"):
         return True
     return name in BUILT_IN and MARK not in (column.metadata or {})
+
+
+def holds_sentence_ids(column: pa.Field) -> bool:
+    return holds_integers(column) and bool(SENTENCE_IDS.fullmatch(column.name)) and not holds_token_ids(column)
 
 
 def note_if_assumed(column: pa.Field) -> None:

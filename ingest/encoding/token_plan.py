@@ -29,7 +29,7 @@ def asked_tokens(db: Connection, corpora: Sequence[str], rows: Rows, key: Key) -
     ids = np.empty(0, np.int64)
     if rows is not None:
         table = db.rows(rows)
-        for keys in (Keys.of(table, name) for name in key_columns(table, key)):
+        for keys in (Keys.of(table, name).with_tokens(db.snapshot) for name in key_columns(table, key)):
             if len(keys.members) and not keys.are_tokens:
                 raise LexstoreError(
                     f"the key '{keys.name}' holds words, and this encodes tokens. Select a token_id, "

@@ -15,7 +15,7 @@ from ...store.errors import LexstoreError, listing
 from ...store.reporting import log
 from ...store.spaces import check_room
 from ...store.surprisals import check_not_hidden
-from ...store.token_columns import holds_integers, holds_token_ids, member_type, note_if_assumed
+from ...store.token_columns import holds_integers, holds_sentence_ids, holds_token_ids, member_type, note_if_assumed
 from ...store.vectors import StoredSpace, stored_spaces
 from .catalog_copy import CatalogCopy
 from .space_copy import AskedKeys, SpaceCopy
@@ -90,12 +90,16 @@ def _chosen_layers(db: Connection, spaces: str | Sequence[str]) -> dict[StoredSp
 
 
 def _asked_keys(db: Connection, rows: Rows | Sequence[str]) -> AskedKeys | None:
-    """The token ids in some rows, and the words: those in `word` columns, and the forms of the tokens."""
+    """The token ids in some rows, and the words: those in `word` columns, and the forms of the tokens.
+
+    Rows with sentence ids and no token ids stand for all tokens of their sentences.
+    """
     are_several = isinstance(rows, list | tuple) and all(isinstance(each, str) for each in rows)
     if are_several and not rows:
         return None
     ids, words, other_ids = [], [], []
     for table in map(db.rows, rows if are_several else [rows]):
+        has_tokens = any(holds_token_ids(column) for column in table.schema)
         for column in table.schema:
             name = column.name.lower()
             if holds_token_ids(column, chosen=True):
@@ -103,7 +107,12 @@ def _asked_keys(db: Connection, rows: Rows | Sequence[str]) -> AskedKeys | None:
                 ids.append(Keys.of(table, column.name).members)
             elif "word" in name and member_type(column.type) in TEXT_TYPES:
                 words.append(Keys.of(table, column.name).members)
-            elif holds_integers(column) and name.endswith("_id") and name != "sentence_id":
+            elif holds_sentence_ids(column):
+                if not has_tokens:
+                    sentences = pa.table({"sentence_id": Keys.of(table, column.name).members})
+                    query = 'SELECT token_id FROM tokens SEMI JOIN "$asked" USING (sentence_id)'
+                    ids += db.snapshot.table(query, asked=sentences)["token_id"].chunks
+            elif holds_integers(column) and name.endswith("_id"):
                 other_ids.append(column.name)
     if other_ids:
         log.info("Not taken for token ids: %s.", listing(other_ids))
@@ -112,5 +121,5 @@ def _asked_keys(db: Connection, rows: Rows | Sequence[str]) -> AskedKeys | None:
     words += db.snapshot.table(query, ids=pa.table({"token_id": token_ids}))["form"].chunks
     asked = AskedKeys(token_ids, pa.chunked_array(words, pa.string()).unique())
     if not len(asked.token_ids) and not len(asked.words):
-        raise LexstoreError("--rows names no token and no word. Select a token_id or a word column.")
+        raise LexstoreError("--rows names no token and no word. Select a token_id, sentence_id or word column.")
     return asked

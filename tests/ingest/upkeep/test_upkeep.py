@@ -265,3 +265,14 @@ def test_a_table_is_not_displaced_by_a_view_that_cannot_be_made(db, tmp_path, mo
     with pytest.raises(LexstoreError, match=r"would replace the table of that name: .*misprinted"):
         copy(db, tmp_path / "small", "static", replace=True)
     assert files_of(tmp_path / "small") == before
+
+
+def test_rows_with_only_sentence_ids_are_encoded_and_copied_whole_and_hold_their_corpus(db, tmp_path, tiny_bert):
+    corpus(db, "extra", "One two.\nThree.\nFour five.", tmp_path)
+    sql(db, "SELECT max(sentence_id) AS good_sentence_id FROM sentences").into(db, "pairs")
+    assert ingest_tokens(db, "s", model=tiny_bert, rows="pairs", key="good_sentence_id")["encoded"] == [3]
+    ingest_tokens(db, "s", model=tiny_bert, corpus="extra")
+    assert copy(db, tmp_path / "few", "s", rows="pairs")["copied"] == [3]
+    assert copy(db, tmp_path / "one", "s", rows="FROM tokens WHERE form = 'Four'")["copied"] == [1]
+    with pytest.raises(LexstoreError, match="rows of table pairs"):
+        rm(db, "extra", drop_vectors=True)
