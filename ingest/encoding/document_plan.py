@@ -9,7 +9,7 @@ from .jobs import SENTENCE_COST, TokenJob
 from .stretches import stretches_of
 from .token_plan import Lacking
 
-MOST_CHARACTERS = 4_000_000  # that a job holds, with the text that is only context
+MOST_CHARACTERS = 1_000_000  # that a job holds, with the text that is only context
 CONTEXT_COST = 2_000  # the most characters before a sentence that count toward its work: about one window
 
 
@@ -33,6 +33,7 @@ class DocumentPlan:
         self._sizes = np.cumsum(np.append(0, context + lengths[self._wanted] + SENTENCE_COST))  # the work before it
         self._held = np.cumsum(opens_stretch * (offsets[stop] - offsets[first]))  # the text up to its stretch's end
 
+        self.documents = int(document.max(initial=0))
         self.sentences = len(self._wanted)
         self.size = int(self._sizes[-1])
         self._next = 0

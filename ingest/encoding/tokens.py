@@ -20,7 +20,7 @@ from ...store.surprisals import check_not_hidden
 from ...store.vectors import StoredSpace
 from .document_plan import DocumentPlan
 from .narrowing import Dtype
-from .recipe import Context, Options, Pool, Precision, Recipe, recipe_in
+from .recipe import Context, Options, Pool, Precision, Recipe, existing, recipe_in
 from .runs import announce, planned, run_jobs
 from .sentence_plan import SentencePlan
 from .token_plan import Lacking, asked_tokens
@@ -55,7 +55,7 @@ def ingest_tokens(
     or rebuilds damaged segments. The model computes in `precision`, and the vectors are stored as `dtype`.
 
     `context` is how much the model reads around a token. With `surprisal`, every token of the space gets a row in
-    the catalog's `surprisals`, now and in later calls; `layers="none"` keeps only that.
+    the catalog's `surprisals`, now and in later calls; `layers="none"` makes a space with only that.
     """
     options = Options(
         layers, pool, revision, no_bos, device, precision, dtype, cluster, trust_remote_code, context, surprisal
@@ -64,6 +64,8 @@ def ingest_tokens(
     corpora = several(corpus)
     asked = asked_tokens(db, corpora, rows, key)
     recipe = recipe_in(db, space, model, options, replace=replace)
+    if not recipe.layers and not replace and (extended := existing(db, space, replace=False)):
+        recipe = changed(recipe, layers=extended.layers)  # so it only gains surprisal, and loses no layer
     wanted = recipe.space(db, space, "token", Settings())
     if dry_run:
         recipe, lacking, plan = _plan(Snapshot(db), recipe, corpora, asked, space_to_grow(db, wanted, replace=replace))
@@ -76,6 +78,8 @@ def ingest_tokens(
         announce(writer.folder, recipe, lacking.new, "tokens", plan.sentences)
         if lacking.surprisals:
             log.info(f"Computing the surprisal of {lacking.surprisals:,} tokens")
+        if isinstance(plan, DocumentPlan) and plan.documents:  # one where many were meant shows that none is marked
+            log.info(f"Reading them in {plan.documents:,} document(s)")
         tally = run_jobs(plan, recipe if lacking.new else changed(recipe, layers=()), writer)
         if writer.is_empty:
             raise LexstoreError("the rows name no tokens, so there is nothing to encode.")

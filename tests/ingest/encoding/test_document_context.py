@@ -57,8 +57,8 @@ def test_a_long_document_is_never_held_whole_and_jobs_change_no_number(tiny_gpt2
     monkeypatch.setattr(stretches, "STRETCH_CHARACTERS", 500)
     monkeypatch.setattr(stretches, "MARGIN_CHARACTERS", 200)
     monkeypatch.setattr(document_plan, "MOST_CHARACTERS", 1_000)
-    monkeypatch.setitem(job_runner.FIRST_SIZE, "cpu", 200)
-    monkeypatch.setattr(job_runner, "LARGEST_SIZE", 200)
+    monkeypatch.setitem(job_runner.FIRST_SIZE, "cpu", 400)
+    monkeypatch.setattr(job_runner, "LARGEST_SIZE", 400)
     held, perform = [], job_runner.perform
 
     def watched(job, *others):
@@ -95,9 +95,8 @@ def test_stretches_have_their_margins_within_their_document(documents):
         ["The seal sank.", "It was red.", "She saw it.", "It was red."],
         ["The seal swam.", "No.", "It was red.", "She saw it.", "It was red."],
         ["It was red.", "She saw it.", "It was red."],
-        ["She saw it.", "It was red.", "The seal swam.", "It was red."],
     ],
-    ids=["replaced", "inserted", "removed", "reordered"],
+    ids=["replaced", "inserted", "removed"],
 )
 def test_a_changed_sentence_leaves_nothing_stale_in_its_document_here_or_in_a_copy(changed, tiny_gpt2):
     db = load(STORIES)

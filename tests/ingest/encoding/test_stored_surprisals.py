@@ -43,11 +43,12 @@ def chunks(db):
 def test_surprisal_is_added_to_all_of_a_space_without_new_vectors_and_later_rows_get_it(db, ingest, expected):
     held = ingest(FIRST)["encoded"]
     before = chunks(db)
-    result = ingest([1], surprisal=True)
+    result = ingest([1], surprisal=True, layers="none")
     assert (result["encoded"], result["reused"], result["surprisals"]) == (0, 1, held)
     assert chunks(db) == before
     assert ingest()["surprisals"] == len(expected) - held
     np.testing.assert_allclose(surprisals(db), expected, atol=1e-3)
+    assert len(db.vectors("s", SOME)) == len(expected)
     assert ingest(surprisal=True, dry_run=True)["surprisals"] == 0
 
 
