@@ -64,10 +64,8 @@ def cluster(
     if k is not None and not 1 <= k <= MOST_CLUSTERS:
         raise LexstoreError(f"-k runs from 1 to {MOST_CLUSTERS:,}, not {k}.")
     selections = select(db.snapshot, space, combine)
-    population = Population(db, rows, key, selections)
+    population = Population(db, rows, key, selections, most_rows=MOST_ROWS)
     table = population.table
-    if len(table) > MOST_ROWS:
-        raise LexstoreError(f"cluster takes at most {MOST_ROWS:,} rows, not {len(table):,}. Select fewer.")
     column = by and column_named(table, by)
     values, codes = column_codes(table, column) if column else ([None], np.zeros(len(table), np.int64))
     classes = None if gold is None else column_codes(table, gold)[1]

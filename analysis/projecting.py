@@ -70,9 +70,10 @@ def project(
     selections = select(db.snapshot, space, combine)
     if method == "tsne" and len(selections) > 1:
         raise LexstoreError(f"t-SNE takes one layer at a time. Name one, as in {selections[-1]}, or use pca.")
-    population = Population(db, rows, key, selections)
+    population = Population(db, rows, key, selections, most_rows=MOST_ROWS)
     color = color and column_named(population.table, color)
-    _check_rows(int(population.usable.sum()), method)
+    if method == "tsne" and (count := int(population.usable.sum())) not in TSNE_ROWS:
+        raise LexstoreError(f"t-SNE takes {TSNE_ROWS[0]} to {TSNE_ROWS[-1]:,} rows, not {count:,}. Use pca.")
     ends = None if axis is None else Ends(db.snapshot, axis, selections)
     if ends and len(population.key_names) > 1:
         raise LexstoreError("--axis takes one --key.")
@@ -107,10 +108,3 @@ def project(
     scene = Scene(table, captions_of(population, kept), points_by_name, axis_names, color)
     brief = [*population.key_names, color, "layer", *(["score"] if ends else ["x", "y"])]
     return Projection(pa.concat_tables(tables, promote_options="default"), scene, brief)
-
-
-def _check_rows(count: int, method: str) -> None:
-    if method == "tsne" and count not in TSNE_ROWS:
-        raise LexstoreError(f"t-SNE takes {TSNE_ROWS[0]} to {TSNE_ROWS[-1]:,} rows, not {count:,}. Use pca.")
-    if count > MOST_ROWS:
-        raise LexstoreError(f"project takes at most {MOST_ROWS:,} rows, not {count:,}. Select fewer.")

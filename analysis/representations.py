@@ -79,7 +79,7 @@ def rsa(
     if not LEAST_ROWS <= len(kept) <= MOST_ROWS:
         raise LexstoreError(
             f"rsa compares all pairs, and takes {LEAST_ROWS} to {MOST_ROWS:,} rows, not {len(kept):,}. "
-            f"To draw fewer, end the query with: USING SAMPLE 5000 (reservoir, 0)"
+            f"To draw some, use: FROM (ROWS) USING SAMPLE reservoir(5000 ROWS) REPEATABLE (0)"
         )
 
     def side(selection: Selection) -> _Side:

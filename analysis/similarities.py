@@ -25,6 +25,7 @@ from .sampling.groups import Relations
 from .sampling.population import Population, column_codes, places_by_code
 
 Cells = dict[str, Any]
+MOST_ROWS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def similarity(
     if compare and (against is None or len(selections) < 2):
         raise LexstoreError("--compare needs --against, and two or more spaces or layers.")
     measure = Cosines(center, standardize, pairwise, None if map is None else load_map(db, map))
-    population = Population(db, rows, key, selections)
+    population = Population(db, rows, key, selections, most_rows=MOST_ROWS)
     if not population.usable.any():
         raise LexstoreError("none of the rows has both vectors.")
     ratings = None if against is None else _ratings(population, against)

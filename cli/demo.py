@@ -76,6 +76,20 @@ def tour(folder: Path) -> list[tuple[str, list[str]]]:
                 "SELECT form, token_id FROM tokens WHERE form IN ('keeper', 'envelope', 'valley')",
             ],
         ),
+        (
+            "Last, a page to explore. Open it in a browser, point at the dots, and step through the layers.",
+            [
+                "project",
+                "bert@all",
+                "nouns",
+                "--color",
+                "alive",
+                "--plot",
+                str(folder / "nouns.html"),
+                "-o",
+                str(folder / "nouns_projected.csv"),
+            ],
+        ),
     ]
 
 

@@ -22,11 +22,29 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
+def copy_lines(source, target, numbers):
+    lines = source.read_bytes().splitlines(keepends=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(b"".join(lines[number] for number in numbers))
+
+
+def put_samples(data, folder):
+    """The first rows of the sets whose encoding would take minutes."""
+    copy_lines(data / "raw-c" / "raw-c.csv", folder / "raw-c.csv", range(121))
+    copy_lines(data / "provo" / "provo-pythia-70m.tsv", folder / "provo.tsv", range(601))
+    for file in data.glob("blimp/*.jsonl"):
+        copy_lines(file, folder / "blimp" / file.name, range(30))
+    change = data / "nordiachange" / "subset1"
+    shutil.copytree(change / "stats", folder / "nordiachange" / "stats")
+    for file in sorted(change.glob("data/*/uses.tsv"))[:6]:
+        copy_lines(file, folder / "nordiachange" / file.relative_to(change), [0, 1, -1])
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/cookbook.md"])
 def test_the_commands_of_a_page_run(page, data, cli, tmp_path, monkeypatch):
     (tmp_path / "vectors.bin").symlink_to(data / "vectors" / "spacy-lg-subset.bin")
-    (tmp_path / "wiki.txt.gz").symlink_to(data / "wikipedia" / "enwiki-part0.txt.gz")
     (tmp_path / "treebank.conllu").symlink_to(data / "ewt-current" / "en_ewt-ud-dev.conllu")
+    put_samples(data, tmp_path)
     commands = 0
     for file, content, line in COMMAND.findall("".join(blocks(page, "sh"))):
         program, *arguments = shlex.split(line.replace("\\\n", ""), comments=True) or ["cat"]
@@ -40,6 +58,9 @@ def test_the_commands_of_a_page_run(page, data, cli, tmp_path, monkeypatch):
             assert program == "lexstore"
             # Data sets come from the local folder, and the main branch stands in for a checkpoint.
             arguments += [data / arguments[2]] if arguments[:2] == ["ingest", "dataset"] else []
+            arguments = [
+                each for word in arguments for each in (sorted(Path().glob(word)) if "/*" in str(word) else [word])
+            ]
             cli(*("main" if argument == "step3000" else argument for argument in arguments))
             commands += 1
     assert commands == "".join(blocks(page, "sh")).count("lexstore ")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lexstore.analysis import contrast, explain, fit_map, map_features, probe
+from lexstore.analysis import contrast, explain, fit_map, map_features, probe, rsa, similarity
 from lexstore.analysis.studies.proietti import IN_LEMMA_ORDER, TRANSITIVE, Alternation
 from lexstore.ingest import ingest_dataset, ingest_table, ingest_tokens, ingest_vectors
 from lexstore.query import connect
@@ -16,7 +16,7 @@ VERBS = "FROM proto_roles WHERE protocol = 'spr2' AND part = 'train' AND role IN
 @pytest.fixture(scope="module")
 def db(data, tmp_path_factory):
     store = tmp_path_factory.mktemp("published")
-    for name in ("ewt", "uds", "alternation", "causative", "binder", "verbnet", "warriner"):
+    for name in ("ewt", "uds", "alternation", "causative", "binder", "verbnet", "warriner", "simlex"):
         ingest_dataset(store, name, data / name)
     ingest_table(store, "brysbaert", next((data / "brysbaert").glob("*.xlsx")))
     ingest_vectors(store, "spacy", data / "vectors" / "spacy-lg-subset.bin")
@@ -110,3 +110,27 @@ def test_the_defaults_hold_on_samples_of_published_norms(db, space, rows, featur
         assert probed["ci_high"] >= probed["majority"]
     default, tuned_pls = np.mean(explained, axis=0)
     assert default >= max(tuned_pls - 0.04, -0.02)
+
+
+def test_cosines_against_ratings(db, data):
+    pairs = {"sentence": ["sentence1", "sentence2"], "target": "string"}
+    ingest_table(db, "rawc", data / "raw-c" / "raw-c.csv", **pairs)
+    ingest_tokens(db, "rawc_bert", model=DISTILBERT, corpus="rawc", layers="1..6")
+    keys = ["sentence1_token_id", "sentence2_token_id"]
+    found = similarity(db, "rawc_bert@all", "rawc", key=keys, against="mean_relatedness")["rho"]
+    assert found == pytest.approx([0.269, 0.342, 0.438, 0.542, 0.577, 0.625], abs=0.002)
+    found = similarity(db, "spacy", "simlex", key=["word1", "word2"], against="SimLex999")["rho"]
+    assert found == pytest.approx([0.408], abs=0.001)
+
+
+def test_binders_ratings_and_static_vectors_arrange_words_alike(db):
+    scores = [rsa(db, "spacy", rows="binder", method=method)["score"][0] for method in ("spearman", "cka")]
+    assert scores == pytest.approx([0.374, 0.543], abs=0.001)
+
+
+@pytest.mark.parametrize(("covariates", "expected"), [("word_len,freq", 0.767), ("word_len,freq,surprisal", 0.784)])
+def test_what_covariates_explain_of_provos_reading_times(db, data, covariates, expected):
+    ingest_table(db, "provo", data / "provo" / "provo-gpt2-small.tsv", word="word", document="text_id", replace=True)
+    [row] = map_features(db, "random:20", targets="provo", features="time", covariates=covariates).rows()
+    assert (row["rows"], row["covariate_variance"]) == (2668, pytest.approx(expected, abs=0.001))
+    assert row["ci_low"] < 0 < row["ci_high"]

@@ -51,10 +51,17 @@ def coded_together(columns: Sequence[Words]) -> list[np.ndarray]:
 class Population:
     """ROWS, looked up in some selections. `usable` marks the rows that all of them have a vector for."""
 
-    def __init__(self, db: Connection, rows: Rows, key: Key, selections: Sequence[Selection]) -> None:
+    def __init__(
+        self, db: Connection, rows: Rows, key: Key, selections: Sequence[Selection], *, most_rows: float = np.inf
+    ) -> None:
         self.table = db.rows(rows)
         if not len(self.table):
             raise LexstoreError("the query gives no rows.")
+        if len(self.table) > most_rows:
+            raise LexstoreError(
+                f"this takes at most {most_rows:,} rows, not {len(self.table):,}. "
+                f"To draw some, use: FROM (ROWS) USING SAMPLE reservoir({most_rows} ROWS) REPEATABLE (0)"
+            )
         self.lookup = Lookup(db.snapshot, self.table, key, rows)
         self.usable = self.lookup.kept(selections)
         self._said: set[str] = set()

@@ -204,7 +204,8 @@ def test_version_and_completion(cli):
 
 
 def test_the_demo_runs_twice_and_its_mapping_beats_chance(data, cli, tmp_path):
-    assert cli("demo").stdout.count("$ lexstore") == cli("demo").stdout.count("$ lexstore") == 7
+    assert cli("demo").stdout.count("$ lexstore") == cli("demo").stdout.count("$ lexstore") == 8
+    assert " slid off the rock" in Path("demo.lex/nouns.html").read_text("utf-8")
     bert, random = rows(cli("-s", "demo.lex", "map", "bert", "random", "--targets", "nouns", "--format", "json"))
     assert bert["ci_low"] > 0.5 > random["ci_high"]
     assert "not the demo's" in cli("demo", tmp_path, fails=True).stderr
