@@ -123,11 +123,15 @@ def vectors(store: Path | None, **arguments: Any) -> Any:
 @click.argument("space")
 @click.argument("files", type=FILE, nargs=-1, required=True)
 @click.option("--method", type=choice("ppmi", "glove", "sgns", "fasttext"), required=True)
-@click.option("--context", type=choice("w2", "synf", "synt"), help="A window, or dependencies in CoNLL-U. [w2]")
+@click.option("--context", type=choice("w2", "synf", "synt"), help="A window of 2, or dependencies in CoNLL-U.")
+@click.option("--window", type=int, metavar="N", help="Words to each side. [2, and 10 for glove]")
 @click.option("--dim", type=int, metavar="N", help="Dimensions. [300]")
-@click.option("--min-count", type=int, metavar="N", help="Leave out rarer words. [100]")
-@click.option("--epochs", type=int, metavar="N", help="Passes over the data. [5, and 25 for glove]")
-@click.option("--subsample", type=float, metavar="X", help="Thin out words above this frequency. [0.0001]")
+@click.option("--min-count", type=int, metavar="N", help="Leave out rarer words. [by the corpus's size]")
+@click.option("--epochs", type=int, metavar="N", help="Passes over the data. [by its size]")
+@click.option("--subsample", type=float, metavar="X", help="Thin out words above this frequency. [by its size]")
+@click.option(
+    "--x-max", type=float, metavar="X", help="The count that gives a pair full weight in glove. [by its size]"
+)
 @click.option("--threads", type=int, metavar="N", help="With 1, a run repeats exactly. [all cores]")
 @encoding_option
 @columns_option
@@ -137,7 +141,7 @@ def train(store: Path | None, **arguments: Any) -> Any:
 
     \b
     Example:
-      lexstore ingest train sgns wiki/*.gz --method sgns --min-count 10
+      lexstore ingest train sgns wiki/*.gz --method sgns
     """
     return api.ingest_train(store, **arguments)
 

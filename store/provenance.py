@@ -64,6 +64,7 @@ class Settings(_Record):
     min_count: int | None = None
     epochs: int | None = None
     subsample: float | None = None
+    x_max: float | None = None
     files: list[str] | None = None
 
 

@@ -16,7 +16,7 @@ from ..readers.corpus_file import CorpusFile
 from ..readers.files import total_bytes
 from ..readers.running_text import read_blocks
 from ..readers.sentences import Batch
-from .settings import WINDOW, Training
+from .settings import Training
 
 Vectors = NDArray[np.floating]
 
@@ -116,7 +116,8 @@ class WindowCorpus:
             tally.count(numbers)
             self.spool.append(numbers, block.bounds)
             self.sentence_count += len(block.bounds) - 1
-        self.words = self.contexts = tally.vocabulary(settings, "words")
+        self.settings = settings.sized(int(tally.counts.sum()))
+        self.words = self.contexts = tally.vocabulary(self.settings, "words")
         self.paired = np.zeros(len(self.words.entries), bool)  # whether a pass has given the word a context
 
     def sentences(self, rng: np.random.Generator) -> Iterator[tuple[Indices, Indices, float]]:
@@ -131,7 +132,8 @@ class WindowCorpus:
 
     def pairs(self, rng: np.random.Generator) -> Iterator[tuple[Pairs, float]]:
         """One subsampled pass: each block's pairs, and its share of the corpus."""
-        steps = np.array([step for step in range(-WINDOW, WINDOW + 1) if step], np.int32)
+        window = self.settings.window
+        steps = np.array([step for step in range(-window, window + 1) if step], np.int32)
         for ids, bounds, share in self.sentences(rng):
             lengths = np.diff(bounds)
             place = np.arange(len(ids)) - np.repeat(bounds[:-1], lengths)  # (words,) in its sentence
@@ -162,8 +164,9 @@ class DependencyCorpus:
                     is_parsed |= any(batch.words["head"].to_pylist()) and any(batch.words["deprel"].to_pylist())
                 if not is_parsed:
                     raise LexstoreError(f"{file.path} has nothing in its HEAD or DEPREL column, and {remedy}")
-        self.words = words.vocabulary(settings, "words")
-        self.contexts = contexts.vocabulary(settings, f"{settings.context} contexts")
+        self.settings = settings.sized(int(words.counts.sum()))
+        self.words = words.vocabulary(self.settings, "words")
+        self.contexts = contexts.vocabulary(self.settings, f"{settings.context} contexts")
         self.paired = np.zeros(len(self.words.entries), bool)  # whether a pass has given the word a context
 
     def pairs(self, rng: np.random.Generator) -> Iterator[tuple[Pairs, float]]:

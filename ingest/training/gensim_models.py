@@ -9,7 +9,7 @@ from gensim.models import FastText, Word2Vec
 
 from ...store.reporting import Advance, progress
 from .corpus import Vectors, WindowCorpus
-from .settings import NEGATIVES, SMOOTHING, WINDOW, Training
+from .settings import NEGATIVES, SMOOTHING, Training
 
 # FastText's 2 million buckets take 2.4 GB. A small vocabulary has too few n-grams to need them.
 MAX_BUCKETS, BUCKETS_PER_WORD = 2_000_000, 40
@@ -21,7 +21,7 @@ def train_with_gensim(corpus: WindowCorpus, settings: Training) -> Vectors:
     options: dict[str, Any] = {
         "sg": 1,
         "vector_size": settings.dim,
-        "window": WINDOW,
+        "window": settings.window,
         "negative": NEGATIVES,
         "ns_exponent": SMOOTHING,
         "min_count": 1,

@@ -12,7 +12,7 @@ from .corpus import Corpus, Vectors
 from .settings import Training
 
 RATE = 0.05
-X_MAX, ALPHA = 100, 0.75  # a cell's weight is min(1, count / X_MAX) ** ALPHA
+ALPHA = 0.75  # a cell's weight is min(1, count / x_max) ** ALPHA
 CHUNK_CELLS = 100_000
 CELL = np.dtype([("word", np.int32), ("context", np.int32), ("log_count", np.float32), ("weight", np.float32)])
 
@@ -20,7 +20,7 @@ CELL = np.dtype([("word", np.int32), ("context", np.int32), ("log_count", np.flo
 def train_glove(corpus: Corpus, settings: Training) -> Vectors:
     """(words, dim): the sum of each word's two vectors. Threads update them without locks."""
     rng = np.random.default_rng(settings.seed)
-    cells = _shuffled_cells(corpus, rng)
+    cells = _shuffled_cells(corpus, settings.x_max, rng)
     shape = 2, len(corpus.words.entries), settings.dim + 1
     model = (rng.random(shape, np.float32) - 0.5) / settings.dim
     squares = np.ones(shape, np.float32)
@@ -32,11 +32,11 @@ def train_glove(corpus: Corpus, settings: Training) -> Vectors:
     return model[:, :, :-1].sum(axis=0)
 
 
-def _shuffled_cells(corpus: Corpus, rng: np.random.Generator) -> NDArray[np.void]:
+def _shuffled_cells(corpus: Corpus, x_max: float, rng: np.random.Generator) -> NDArray[np.void]:
     counts = count_pairs(corpus, rng, by_distance=True).tocoo()
     cells = np.empty(counts.nnz, CELL)
     cells["word"], cells["context"] = counts.coords
-    cells["log_count"], cells["weight"] = np.log(counts.data), np.minimum(counts.data / X_MAX, 1) ** ALPHA
+    cells["log_count"], cells["weight"] = np.log(counts.data), np.minimum(np.divide(counts.data, x_max), 1) ** ALPHA
     return cells[rng.permutation(len(cells))]
 
 

@@ -23,6 +23,7 @@ class Trained:
     words: list[str]  # most frequent first
     counts: Indices  # (words,) occurrences in the corpus
     vectors: Vectors  # (words, dim) float32
+    settings: Training  # with the defaults for this corpus
 
 
 def library(settings: Training) -> str:
@@ -37,6 +38,7 @@ def train(files: Sequence[CorpusFile], settings: Training) -> Trained:
     require(library(settings), "ingest")
     with TemporaryFile() as spool:
         corpus = (WindowCorpus if settings.context == "w2" else DependencyCorpus)(files, settings, spool)
+        settings = corpus.settings
         words = [FINAL_SIGMA.sub("ς", word) for word in corpus.words.entries]
         log.info("%s words occur %s times or more.", f"{len(words):,}", settings.min_count)
         vectors = _vectors(corpus, settings)
@@ -47,7 +49,7 @@ def train(files: Sequence[CorpusFile], settings: Training) -> Trained:
         raise LexstoreError("training diverged. Try again with fewer --threads.")
     if lost := list(compress(words, ~kept)):
         log.warning("No vector for want of contexts: %s.", listing(lost))
-    return Trained(list(compress(words, kept)), corpus.words.counts[kept], vectors[kept])
+    return Trained(list(compress(words, kept)), corpus.words.counts[kept], vectors[kept], settings)
 
 
 def _vectors(corpus: Corpus, settings: Training) -> Vectors:

@@ -8,7 +8,7 @@ from numba import njit
 from ...store.reporting import progress
 from ..readers.arrays import Indices
 from .corpus import Corpus, Vectors
-from .settings import NEGATIVES, SMOOTHING, WINDOW, Training
+from .settings import NEGATIVES, SMOOTHING, Training
 
 FIRST_RATE, LAST_RATE = 0.025, 0.0001  # as in gensim
 CHUNK_PAIRS = 10_000
@@ -24,7 +24,7 @@ def train_sgns(corpus: Corpus, settings: Training) -> Vectors:
     with progress("Training", settings.epochs) as advance, ThreadPoolExecutor(settings.threads) as pool:
         for pairs, share in (block for _ in range(settings.epochs) for block in corpus.pairs(rng)):
             # word2vec draws each window's width, so that near words count for more.
-            near = pairs.distances <= rng.integers(1, WINDOW + 1, len(pairs.words), np.int8)
+            near = pairs.distances <= rng.integers(1, settings.window + 1, len(pairs.words), np.int8)
             ids = np.column_stack([pairs.words[near], pairs.contexts[near]])
             chunks = np.array_split(ids, len(ids) // CHUNK_PAIRS + 1)
             elapsed = np.linspace(done, done + share, len(chunks), endpoint=False) / settings.epochs

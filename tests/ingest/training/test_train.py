@@ -51,3 +51,53 @@ def test_greek_is_counted_without_case_and_keeps_its_final_sigma(tmp_path):
     (tmp_path / "text").write_text("Η ΟΔΟΣ σβήνει αργά\nη οδος σβήνει νωρίς\n", "utf-8")
     ingest_train(None, "greek", "text", method="ppmi", dim=1, min_count=2, subsample=0)
     assert ("οδος", 2) in connect().sql("SELECT word, count FROM space_words").fetchall()
+
+
+@pytest.mark.parametrize(
+    ("method", "words", "expected"),
+    [
+        ("sgns", 500_000, (5, 22, 0.002)),
+        ("sgns", 25_000_000, (10, 5, 0.0001)),
+        ("sgns", 3_900_000_000, (100, 5, 0.0001)),
+        ("glove", 25_000_000, (10, 15, 0)),
+        ("ppmi", 0, (5, 1, 0.01)),
+    ],
+)
+def test_defaults_follow_the_size_of_the_corpus(method, words, expected):
+    sized = Training(method, unset=frozenset({"min_count", "epochs", "subsample"})).sized(words)
+    assert (sized.min_count, sized.epochs, sized.subsample) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "model", "x_max"),
+    [({}, "glove.w10", 5), ({"context": "w2"}, "glove.w2", 5), ({"window": 4, "x_max": 2.5}, "glove.w4", 2.5)],
+)
+def test_the_chosen_values_are_recorded(text, given, model, x_max):
+    ingest_train(None, "pets", text, method="glove", dim=3, min_count=2, **given)
+    [(name, settings)] = connect().sql("SELECT model, settings FROM spaces").fetchall()
+    assert name == model
+    assert json.loads(settings).items() >= {"min_count": 2, "epochs": 50, "subsample": 0, "x_max": x_max}.items()
+
+
+@pytest.mark.parametrize(
+    ("method", "change"), [("glove", {"x_max": 1}), ("glove", {"window": 1}), ("sgns", {"window": 5})]
+)
+def test_window_and_x_max_reach_the_model(text, method, change):
+    common = {"dim": 3, "min_count": 2, "subsample": 0, "threads": 1}
+    usual, other = (train(corpus_files(text), Training(method, **common, **own)).vectors for own in ({}, change))
+    assert not np.array_equal(usual, other)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"window": 0}, "1 or more"),
+        ({"window": 51}, "limit of 50"),
+        ({"window": 3, "context": "synf"}, "Give one"),
+        ({"x_max": 10}, "Leave it out"),
+        ({"method": "glove", "x_max": 0}, "above 0"),
+    ],
+)
+def test_settings_that_make_no_sense_are_refused(text, options, message):
+    with pytest.raises(LexstoreError, match=message):
+        ingest_train(None, "pets", text, **SMALL | options)
