@@ -30,7 +30,7 @@ def defaults(method: str, words: int) -> dict[str, float]:
     """
     threshold = min(max(round(sqrt(words) / 500), 5), 100)
     shortage = max(AMPLE_WORDS / max(words, 1), 1)
-    epochs = min(round((15 if method == "glove" else 5) * sqrt(shortage)), MOST_EPOCHS)
+    epochs = min(round((10 if method == "glove" else 5) * sqrt(shortage)), MOST_EPOCHS)
     return {
         "min_count": threshold,
         "x_max": threshold,

@@ -59,7 +59,7 @@ def test_greek_is_counted_without_case_and_keeps_its_final_sigma(tmp_path):
         ("sgns", 500_000, (5, 22, 0.002)),
         ("sgns", 25_000_000, (10, 5, 0.0001)),
         ("sgns", 3_900_000_000, (100, 5, 0.0001)),
-        ("glove", 25_000_000, (10, 15, 0)),
+        ("glove", 25_000_000, (10, 10, 0)),
         ("ppmi", 0, (5, 1, 0.01)),
     ],
 )
