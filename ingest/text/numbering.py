@@ -8,12 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from ...store.commit import Commit, check_new_name
-from ...store.corpora import next_ids, outline_query, release, reserve_ids, take_out
+from ...store.corpora import corpus_outline, next_ids, release, reserve_ids, take_out
 from ...store.errors import LexstoreError
 from ...store.indexes import ranges
 from ..readers.sentences import Batch, Sentence, in_batches
 
 INSERT_WORDS = 50_000  # the batches of small files wait for this many, since each statement has its own cost
+
+OUTLINE_IDS = ("sentence_id", "first_token", "length")
 
 Sources = Iterable[tuple[str, Iterable[Batch]]]  # each file's name, and its sentences
 
@@ -40,78 +42,68 @@ def add_corpus(commit: Commit, name: str, sources: Sources, *, replace: bool, dr
     The others must not be in use, so drop a table that is about to be replaced before calling this.
     """
     old = take_out(commit, name) if check_new_name(commit, "corpus", name, replace) else None
-    numbering = Numbering(commit, old)
-    sentence_ids, first_tokens, tokens = [], [], 0
+    first_sentence, first_token = next_sentence, next_token = next_ids(commit)
+    lengths = []
     waiting: list[tuple[pa.Table, pa.Table]] = []
     for source, batches in sources:
         first_number = 1
         for batch in batches:
-            ids = numbering.ids_for(batch)
+            lengths.append(batch.sentences["length"].to_numpy())
+            ids = _consecutive(next_sentence, next_token, lengths[-1])
             waiting.append(_catalog_rows(source, first_number, batch, ids))
             if sum(len(words) for _, words in waiting) >= INSERT_WORDS:
                 _insert(commit, name, waiting)
                 waiting.clear()
             first_number += len(batch)
-            sentence_ids.append(ids.sentence_id)
-            first_tokens.append(ids.first_token)
-            tokens += ids.tokens
-    if not tokens:
+            next_sentence += len(batch)
+            next_token += ids.tokens
+    if next_token == first_token:
         raise LexstoreError(f"there are no sentences for corpus '{name}': the input is empty.")
     if waiting:
         _insert(commit, name, waiting)
-    reserve_ids(commit, numbering.next_sentence, numbering.next_token)
+    ids = _consecutive(first_sentence, first_token, np.concatenate(lengths))
     if old is not None:
+        ids = _give_back_ids(commit, name, old)
         release(commit, name, old, drop_vectors=drop_vectors)
+    reserve_ids(commit, int(ids.sentence_id.max()) + 1, int((ids.first_token + np.concatenate(lengths)).max()))
     commit.note("made", "corpus", name)
-    return CorpusIds(np.concatenate(sentence_ids), np.concatenate(first_tokens), tokens)
+    return ids
 
 
-class Numbering:
-    """Gives a sentence the ids of an equal one in the outline `old`, while there is one left, and otherwise new ids."""
-
-    def __init__(self, commit: Commit, old: pa.Table | None) -> None:
-        self._commit = commit
-        self.next_sentence, self.next_token = next_ids(commit)
-        self._old = None if old is None else old.sort_by([("fingerprint", "ascending"), ("sentence_id", "ascending")])
-        if self._old is not None:
-            self._fingerprints = _fingerprints(self._old)
-            self._used = np.zeros(len(self._old), np.int64)  # at the first of equal sentences: how many are taken
-
-    def ids_for(self, batch: Batch) -> CorpusIds:
-        lengths = batch.sentences["length"].to_numpy()
-        sentence_ids, first_tokens = np.zeros((2, len(batch)), np.int64)
-        if self._old is not None:
-            unchanged, old_rows = self._take_equal(batch)
-            kept = self._old.take(old_rows)
-            sentence_ids[unchanged] = kept["sentence_id"].to_numpy()
-            first_tokens[unchanged] = kept["first_token"].to_numpy()
-        new = np.flatnonzero(sentence_ids == 0)
-        sentence_ids[new] = self.next_sentence + np.arange(len(new))
-        first_tokens[new] = self.next_token + np.cumsum(lengths[new]) - lengths[new]
-        self.next_sentence += len(new)
-        self.next_token += int(lengths[new].sum())
-        return CorpusIds(sentence_ids, first_tokens, int(lengths.sum()))
-
-    def _take_equal(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """The sentences of a batch that an old one is left for, and the rows of those in the outline."""
-        provisional = CorpusIds(np.arange(len(batch)), batch.bounds[:-1], len(batch.words))
-        sentences = pa.table({"sentence_id": provisional.sentence_id, "text": batch.sentences["text"]})
-        query = outline_query('"$sentences"', '"$words"')
-        outline = self._commit.table(query, sentences=sentences, words=_numbered_words(batch, provisional))
-        fingerprints = _fingerprints(outline)
-        starts = np.searchsorted(self._fingerprints, fingerprints, "left")
-        stops = np.searchsorted(self._fingerprints, fingerprints, "right")
-        unchanged, old_rows = [], []
-        for sentence, start, stop in zip(outline["sentence_id"].to_pylist(), starts, stops, strict=True):
-            if start < stop and self._used[start] < stop - start:
-                unchanged.append(sentence)
-                old_rows.append(start + self._used[start])
-                self._used[start] += 1
-        return np.array(unchanged, np.int64), np.array(old_rows, np.int64)
+def _consecutive(first_sentence: int, first_token: int, lengths: np.ndarray) -> CorpusIds:
+    first_tokens = first_token + np.cumsum(lengths) - lengths
+    return CorpusIds(first_sentence + np.arange(len(lengths)), first_tokens, int(lengths.sum()))
 
 
-def _fingerprints(outline: pa.Table) -> np.ndarray:
-    return outline["fingerprint"].to_numpy().astype("S16")
+def _give_back_ids(commit: Commit, corpus: str, old: pa.Table) -> CorpusIds:
+    """Give each sentence of a new corpus the ids of an equal one in the outline `old`, while there is one left.
+
+    Those of the same document are paired first, so that a "Yes." that is added to one takes no ids from another.
+    """
+    new = corpus_outline(commit, corpus)
+    sentence_ids, first_tokens, lengths = (new[name].to_numpy().copy() for name in OUTLINE_IDS)
+    first_sentence, first_token = sentence_ids[0], first_tokens[0]
+    is_new = np.ones(len(new), bool)
+    for key in "fingerprint, source, document", "fingerprint":
+        turn = f"row_number() OVER (PARTITION BY {key} ORDER BY sentence_number, sentence_id) AS turn"
+        query = f"""SELECT new.sentence_id AS new_id, old.sentence_id, old.first_token
+                    FROM (SELECT *, {turn} FROM "$new") new JOIN (SELECT *, {turn} FROM "$old") old
+                    USING ({key}, turn)"""
+        pairs = commit.table(query, new=new.filter(is_new), old=old)
+        paired = pairs["new_id"].to_numpy() - first_sentence
+        sentence_ids[paired], first_tokens[paired] = pairs["sentence_id"].to_numpy(), pairs["first_token"].to_numpy()
+        is_new[paired] = False
+        old = old.filter(~np.isin(old["sentence_id"].to_numpy(), sentence_ids[paired]))
+    fresh = _consecutive(first_sentence, first_token, lengths[is_new])
+    sentence_ids[is_new], first_tokens[is_new] = fresh.sentence_id, fresh.first_token
+
+    shifts = first_tokens - new["first_token"].to_numpy()
+    moves = pa.table({"was": new["sentence_id"], "becomes": sentence_ids, "shift": shifts})
+    commit.run('UPDATE sentences SET sentence_id = becomes FROM "$moves" WHERE sentence_id = was', moves=moves)
+    update = """UPDATE tokens SET sentence_id = becomes, token_id = token_id + shift, head_id = head_id + shift
+                FROM "$moves" WHERE sentence_id = was"""
+    commit.run(update, moves=moves)
+    return CorpusIds(sentence_ids, first_tokens, int(lengths.sum()))
 
 
 def _numbered_words(batch: Batch, ids: CorpusIds) -> pa.Table:

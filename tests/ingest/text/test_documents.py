@@ -141,6 +141,8 @@ def test_a_file_given_twice_is_refused(store, tmp_path):
     [
         ([("z", "de"), ("renamed", "abc")], ""),
         ([("x", "abnc"), ("y", "de")], "abc"),
+        ([("x", "abdc"), ("y", "de")], "abc"),
+        ([("w", "e"), ("x", "abc"), ("y", "de")], ""),
         ([("x", "ac"), ("y", "de")], "ac"),
         ([("x", "abc"), ("y", "ed")], "de"),
         ([("x", "abcde")], "abcde"),
