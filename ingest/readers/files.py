@@ -1,13 +1,9 @@
 """The one place where files are opened, unpacked and turned into text."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import os
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +11,8 @@ from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
+
+from xopen import xopen
 
 from ...store.actions import note_input
 from ...store.errors import LexstoreError, listing
@@ -79,7 +77,8 @@ def byte_blocks(path: Path | str, advance: Advance | None = None) -> Iterator[by
                     "If that is as meant, unpack it first."
                 )
             held.append(block)
-            if unpacked <= MAX_PACKING_RATIO * position:
+            # The unpacker reads ahead, so only the bytes that it has moved on from are sure to be used up.
+            if position > consumed and unpacked <= MAX_PACKING_RATIO * consumed:
                 yield from held
                 held.clear()
             if advance:
@@ -116,7 +115,8 @@ def text_blocks(
     """
     blocks = byte_blocks(path, advance)
     first = next(blocks, b"")
-    encoding = _known_encoding(_by_start(first, BYTE_ORDER_MARKS) or encoding or "utf-8")
+    marked = next((name for mark, name in BYTE_ORDER_MARKS.items() if first.startswith(mark)), None)
+    encoding = _known_encoding(marked or encoding or "utf-8")
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     pending: list[str] = []  # the line that earlier blocks left unfinished
     line = 1
@@ -187,18 +187,18 @@ def _opened(path: Path) -> BinaryIO:
 @contextmanager
 def _unpacking(path: Path | str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
     """A file, and the stream of its content. They are one object unless the file is packed."""
-    openers = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ\0": lzma.open, b"PK\3\4": _only_member}
-    with _opened(Path(path)) as file:
-        opener = _by_start(file.read(8), openers)
-        file.seek(0)
+    # Opened by its descriptor the file has no name, so xopen goes by its content.
+    with _opened(Path(path)) as named, open(named.fileno(), "rb", closefd=False) as file:
         try:
-            stream = opener(file) if opener else file
-            yield file, stream
-        except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            is_zip = file.peek(4).startswith(b"PK\3\4")
+            yield file, _only_member(file, path) if is_zip else xopen(file, "rb", threads=0)
+        except (LexstoreError, MemoryError):
+            raise
+        except Exception as error:  # each of the libraries that xopen may choose has errors of its own
             raise LexstoreError(f"{path} is cut short or damaged ({error}). Fetch it again.") from None
 
 
-def _only_member(file: BinaryIO) -> Any:
+def _only_member(file: BinaryIO, path: Path | str) -> Any:
     """The one file in a zip archive, beside what macOS adds. A workbook is left as it is."""
     archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not name.endswith(("/", ".DS_Store")) and "__MACOSX/" not in name]
@@ -206,12 +206,8 @@ def _only_member(file: BinaryIO) -> Any:
         file.seek(0)
         return file
     if len(names) != 1:
-        raise LexstoreError(f"{file.name} is an archive of {len(names):,} files ({listing(names)}). Unpack it first.")
+        raise LexstoreError(f"{path} is an archive of {len(names):,} files ({listing(names)}). Unpack it first.")
     try:
         return archive.open(names[0])
     except RuntimeError:
-        raise LexstoreError(f"{file.name} has a password, or a rare kind of packing. Unpack it first.") from None
-
-
-def _by_start(data: bytes, choices: dict[bytes, Any]) -> Any:
-    return next((choice for start, choice in choices.items() if data.startswith(start)), None)
+        raise LexstoreError(f"{path} has a password, or a rare kind of packing. Unpack it first.") from None
