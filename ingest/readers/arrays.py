@@ -26,9 +26,9 @@ def changes(values: pa.Array | pa.ChunkedArray) -> Mask:
     return np.append(True, mask(pc.not_equal(values[1:], values[:-1]).fill_null(True)))
 
 
-def map_columns(function: Callable[[pa.ChunkedArray], Any], columns: Sequence[pa.ChunkedArray]) -> list[Any]:
-    """`function` of each column, on all cores."""
-    if not columns or len(columns[0]) < LONG_COLUMN:
+def map_columns(function: Callable[[Any], Any], columns: Sequence[Any], rows: int) -> list[Any]:
+    """`function` of each column, or of its name, on all cores if they have many rows."""
+    if rows < LONG_COLUMN:
         return list(map(function, columns))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         return list(pool.map(function, columns))

@@ -1,7 +1,6 @@
 """From cells of text to a table: trimmed, without empty rows, and with its columns of numbers."""
 
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,37 +10,13 @@ from .layout import Row
 from .numbers import Column, number_columns
 from .table_file import TableFile, column_names
 
-BATCH_CELLS = 10_000  # few, or Python's garbage collector spends its time on the rows
 TOTALS = ("total", "totals", "sum")
-
-
-def table_of_rows(rows: Iterable[Row], header: Row, file: TableFile) -> pa.Table:
-    """The table in the rows below the header. Empty cells at the end of a row or of the header do not count."""
-    width = len(header.cells)
-    named = max(number for number, name in enumerate(header.cells, 1) if name.strip())
-    body = (row for row in rows if row.line > header.line)
-    batches, lines = [], []
-    while batch := list(islice(body, BATCH_CELLS // width + 1)):
-        for row in (row for row in batch if len(row.cells) != width):
-            if not (named <= len(row.cells) < width or row.fits(width)):
-                raise file.error(
-                    row.line,
-                    f"the table has {named} columns and this line has {len(row.cells)} cells. Give it one for each, "
-                    "with quotes round a cell that holds the separator, or name it in --skip-rows. If all rows "
-                    "are so, give --separator or --header-row, or --row-names if the first column has no name.",
-                )
-            row.cells[:] = (row.cells + [""] * width)[:width]
-        batches.append(pa.array([row.cells for row in batch], pa.list_(pa.string())))
-        lines += (row.line for row in batch)
-    grid = pa.chunked_array(batches, pa.list_(pa.string())).combine_chunks()
-    columns = [pa.chunked_array([pc.list_element(grid, index)]) for index in range(width)]
-    return typed_table(header, columns, np.array(lines, int), file)
 
 
 def typed_table(header: Row, cells: list[Column], lines: Indices, file: TableFile) -> pa.Table:
     """`cells` has a column for each of the header's names, and `lines` each row's place in the file."""
     names = column_names(header.cells, file)
-    trimmed = map_columns(pc.utf8_trim_whitespace, cells)
+    trimmed = map_columns(pc.utf8_trim_whitespace, cells, len(lines))
     wanted = ~(_rows_like(trimmed, [""] * len(names)) | np.isin(lines, list(file.skip_rows)))
     if len(names) > 1 and wanted.any() and not file.all_rows:
         _check_rows(trimmed, wanted, lines, header, file)

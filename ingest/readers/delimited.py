@@ -1,25 +1,25 @@
-"""CSV and TSV: which separator and quoting a file has. Arrow parses it or, if its rows are uneven, Python's `csv`."""
+"""CSV and TSV: which separator and quoting a file has. Arrow parses it."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import dropwhile, islice, product
+from itertools import product
 from statistics import mode
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from ...store.errors import LexstoreError
-from .arrays import as_one_cell, pc
-from .cells import table_of_rows, typed_table
+from .arrays import Indices, as_one_cell, pc
+from .cells import typed_table
 from .layout import HEAD_ROWS, Row, find_header
-from .table_file import MAX_TABLE_BYTES, TableFile
+from .table_file import MAX_COLUMNS, TableFile
 
 SEPARATORS = "\t;,|"
 NO_SEPARATOR = "\x1f"
+HEAD_BYTES = 1 << 16
 
 # In these patterns <sep> stands for the separator.
 QUOTED_CELL = r'"(?:[^"]|"")*"'
@@ -31,8 +31,15 @@ SPACES_ROUND_QUOTES = r'(?<![^<sep>\n]) *+("(?:[^"]++|"")*+")(?: +(?=[<sep>\n]))
 OPENING_QUOTE = r'(?:^|[<sep>\n]) *"'
 QUOTED_NAMES = r'^"|^(?:.*\n){1,9}"[^"\n]*"<sep> ?"'  # at the top, or below a title
 QUOTED_ROW_NAMES = r'^".*\n+"'
+SURPLUS_SPACES = re.compile(rb'("[^"\n]*")|(?<![^ \n]) | ++$', re.MULTILINE)  # or else a quoted cell, to be kept
 # R's write.table: quoted names between spaces, or one name above a quoted row name and its value.
 WRITE_TABLE = re.compile(rb'"[^"\n]*"(?:(?: "[^"\n]*")++\n|\n"[^"\n]*" [^ ,;|])')
+
+
+class _Parsed(NamedTuple):
+    table: pa.Table  # the rows of the width that was asked for, and empty lines, all as text
+    lines: Indices  # (rows,) their places in the file, from 1
+    misfits: list[Any]  # the other rows, as Arrow's InvalidRow
 
 
 @dataclass(frozen=True)
@@ -44,21 +51,36 @@ class _Text:
     separator: str
     quoting: bool
 
-    def rows(self) -> Iterator[Row]:
-        """The rows that are neither empty nor left out by an option."""
-        quoting = csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE
-        skips_spaces = self.separator == " " or not self.file.untrimmed
-        lines = map(bytes.decode, io.BytesIO(self.data))
-        rows = csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=skips_spaces)
-        return (Row(n, cells) for n, cells in enumerate(rows, 1) if self.file.wants(n) and "".join(cells).strip())
+    def parse(self, width: int, below: int = 0) -> _Parsed:
+        names = list(map(str, range(width)))
+        reading = arrow_csv.ReadOptions(column_names=names, skip_rows_after_names=below)
+        reading.block_size = max(1 << 23, width << 14)
+        parsing = arrow_csv.ParseOptions(delimiter=self.separator, quote_char=self.quoting and '"')
+        parsing.ignore_empty_lines = False
+        parsing.newlines_in_values = self.file.unit == "row"
+        as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False)
+        with suppress(pa.ArrowInvalid):
+            table = arrow_csv.read_csv(pa.BufferReader(self.data), reading, parsing, as_text)
+            return _Parsed(table, np.arange(len(table)) + below + 1, [])
+        # Arrow numbers its rows only on one thread, and in one block no row is too long.
+        misfits = []
+        reading.use_threads, reading.block_size = False, len(self.data)
+        parsing.invalid_row_handler = lambda row: misfits.append(row) or "skip"
+        table = arrow_csv.read_csv(pa.BufferReader(self.data), reading, parsing, as_text)
+        lines = np.arange(len(table) + len(misfits)) + below + 1
+        return _Parsed(table, np.setdiff1d(lines, [row.number for row in misfits], assume_unique=True), misfits)
 
     def head(self) -> list[Row]:
-        return list(islice(self.rows(), HEAD_ROWS))
-
-    def is_even(self) -> bool:
-        """Whether all rows, below any titles, have the usual width."""
-        width = mode([len(row.cells) for row in self.head() if len(row.cells) > 1] or [1])
-        return all(row.fits(width) for row in dropwhile(lambda row: len(row.cells) != width, self.rows()))
+        """The first rows, of any width, that are neither empty nor left out by an option."""
+        start = replace(self, data=_start(self.data, self.file))
+        rows = []
+        for width in {1, *(row.actual_columns for row in start.parse(1).misfits)}:
+            if width > MAX_COLUMNS:
+                raise self.file.too_wide()
+            table, lines, _ = start.parse(width)
+            cells = zip(*(column.to_pylist() for column in table.columns), strict=True)
+            rows += map(Row, lines.tolist(), map(list, cells))
+        return sorted(row for row in rows if self.file.wants(*row))[:HEAD_ROWS]
 
     def has(self, pattern: str) -> bool:
         return pc.match_substring_regex(as_one_cell(self.data), self.spelt_out(pattern))[0].as_py()
@@ -73,32 +95,46 @@ class _Text:
 
 def read_delimited(data: bytes, file: TableFile) -> pa.Table:
     """The table in `data`, which is UTF-8 with `\\n` after every line."""
-    csv.field_size_limit(MAX_TABLE_BYTES)
+    if not data:
+        raise file.empty()
     text = _Text(data, file, file.separator or _separator(data, file), file.quoting is not False and b'"' in data)
-    if text.quoting:
+    if text.quoting and not text.has(REGULAR_FILE):
         text = _with_quotes_settled(text)
+    if text.separator == " ":
+        text = replace(text, data=SURPLUS_SPACES.sub(rb"\1", text.data))
     head = text.head()
     row_names = file.row_names or _has_row_names(text, head)
     file = replace(text.file, has_semicolons=text.separator == ";", row_names=row_names)
     header = find_header(head, file)
-    suits_arrow = file.unit == "line" and text.separator != " "  # spaces come in runs
-    if suits_arrow and (columns := _even_columns(text, header)):
-        return typed_table(header, columns, np.arange(len(columns[0])) + header.line + 1, file)
-    return table_of_rows(text.rows(), header, file)
+    table, lines, misfits = text.parse(len(header.cells), header.line)
+    if misfits := [row for row in misfits if row.number not in file.skip_rows]:
+        mended = replace(text, data="".join(_mended(row, header, text) for row in misfits).encode())
+        lines = np.append(lines, [row.number for row in misfits])
+        table = pa.concat_tables([table, mended.parse(len(header.cells)).table]).take(np.argsort(lines))
+        lines.sort()
+    return typed_table(header, table.columns, lines, file)
 
 
-def _even_columns(text: _Text, header: Row) -> list[pa.ChunkedArray] | None:
-    """A cell for every line below the header, also an empty one. None if a row has another width."""
-    names = list(map(str, range(len(header.cells))))
-    try:
-        return arrow_csv.read_csv(
-            pa.BufferReader(text.data),
-            arrow_csv.ReadOptions(column_names=names, skip_rows=header.line, block_size=max(1 << 22, len(names) << 14)),
-            arrow_csv.ParseOptions(delimiter=text.separator, quote_char=text.quoting and '"', ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        ).columns
-    except pa.ArrowInvalid:
-        return None
+def _mended(row: Any, header: Row, text: _Text) -> str:
+    """A row's text at the header's width. Only empty cells beyond the last name may come or go."""
+    kept = row.text.rstrip(text.separator + " \t")
+    cells = row.actual_columns - row.text.count(text.separator, len(kept))
+    if cells > len(header.cells) or (kept and "".join(header.cells[row.actual_columns :]).strip()):
+        raise text.file.error(
+            row.number,
+            f"the table has {len(header.cells)} columns and this line has {row.actual_columns} cells. Give it one for "
+            "each, with quotes round a cell that holds the separator, or name it in --skip-rows. If all rows "
+            "are so, give --separator or --header-row, or --row-names if the first column has no name.",
+        )
+    return kept + text.separator * (len(header.cells) - cells) + "\n"
+
+
+def _start(data: bytes, file: TableFile) -> bytes:
+    """Enough whole lines to show the layout."""
+    end = HEAD_BYTES
+    for _ in range(min(max(file.header_rows, default=0) + len(file.skip_rows) + HEAD_ROWS, len(data))):
+        end = data.find(b"\n", end) + 1 or len(data)
+    return data[:end]
 
 
 def _separator(data: bytes, file: TableFile) -> str:
@@ -107,56 +143,68 @@ def _separator(data: bytes, file: TableFile) -> str:
         return NO_SEPARATOR
     if WRITE_TABLE.match(data):
         return " "
+    start = _start(data, file).decode()
+    heads = [_first_lines(text, file) for text in (re.sub(QUOTED_CELL, "text", start), start)]  # quoted, or not
     votes: dict[tuple[int, bool], list[str]] = {}  # by how many rows agree, and whether the first does
-    for separator, quoting in product(SEPARATORS, (True, False)):
-        widths = [len(row.cells) for row in _Text(data, file, separator, quoting).head()] or [1]
-        usual = mode(widths)
+    for separator, head in product(SEPARATORS, heads):
+        counts = [line.count(separator) for _, line in head]
+        usual = mode(counts)
         # Below a first line that it does not cut, a comma here and there is punctuation.
-        cuts_most = usual > 1 and widths.count(usual) >= 0.7 * len(widths[widths.index(usual) :]) > 1
-        if widths[0] > 1 or (cuts_most and not file.header_rows):
-            votes.setdefault((widths.count(usual) if usual > 1 else 1, widths[0] == usual), []).append(separator)
+        cuts_most = usual and counts.count(usual) >= 0.7 * len(counts[counts.index(usual) :]) > 1
+        if counts[0] or (cuts_most and not file.header_rows):
+            votes.setdefault((counts.count(usual) if usual else 1, counts[0] == usual), []).append(separator)
     if votes:
         best, *rivals = dict.fromkeys(votes[max(votes)])
         if rivals and not file.columns:
             raise LexstoreError(f"{file.path}: {best!r} or {rivals[0]!r} may part the columns. Give --separator.")
         return best
-    first, *below = _Text(data, file, " ", quoting=True).head() or [Row(1, [])]
+    first, *below = (Row(number, line.split()) for number, line in heads[0])
     like_columns = [row for row in below if row.values and row.filled - first.filled in (0, 1)]
     if first.filled > 1 and 2 * len(like_columns) > len(below):
         raise file.error(first.line, "spaces may part the columns. Give --separator space or, for one column, tab.")
     return NO_SEPARATOR
 
 
+def _first_lines(text: str, file: TableFile) -> list[tuple[int, str]]:
+    wanted = [(number, line) for number, line in enumerate(text.split("\n"), 1) if file.wants(number, [line])]
+    return wanted[:HEAD_ROWS] or [(1, "")]
+
+
 def _has_row_names(text: _Text, head: list[Row]) -> bool:
     """Whether R wrote the file with a first column that has no name. Only between spaces are words sure to be that."""
     rows = [row for row in head[1:] if len(row.cells) == len(head[0].cells) + 1]
     names = {row.cells[0] for row in rows if row.cells[0].isdecimal() or text.separator == " "}
-    return text.has(QUOTED_ROW_NAMES) and len(names) == len(head) - 1 and any(row.cells[-1] for row in rows)
+    return len(names) == len(head) - 1 and any(row.cells[-1] for row in rows) and text.has(QUOTED_ROW_NAMES)
 
 
 def _with_quotes_settled(text: _Text) -> _Text:
     """The one reading of the quote marks that fits the file: round cells, or as text."""
     file = text.file
-    literal = replace(text, quoting=False)
-    if text.has(REGULAR_FILE):
-        return text
-    if not text.has(OPENING_QUOTE):
-        return literal
-    quoted = replace(text, data=re.sub(text.spelt_out(SPACES_ROUND_QUOTES).encode(), rb"\1", text.data))
-    if quoted.has(REGULAR_FILE):
-        return quoted
     is_quoted = file.quoting or (not file.columns and text.has(QUOTED_NAMES))
-    if quoted.has(PAIRED_CELLS + "$"):
-        # The two readings number the rows differently, so no row is skipped in judging them.
-        if is_quoted or not replace(literal, file=replace(file, skip_rows=frozenset())).is_even():
-            return replace(quoted, file=replace(file, unit="row"))
-        if not text.has(OPENING_QUOTE + r"[^<sep>\n]"):  # each stands alone, as in a table of tokens
-            return literal
+    quoted = text
+    if not text.has(PAIRED_CELLS + "$"):
+        data = text.data.replace(b'\\"', b'""') if is_quoted else text.data  # as R's write.table has it
+        quoted = replace(text, data=re.sub(text.spelt_out(SPACES_ROUND_QUOTES).encode(), rb"\1", data))
+        if quoted.has(REGULAR_FILE):
+            return quoted
+    are_paired = quoted is text or quoted.has(PAIRED_CELLS + "$")
+    if not is_quoted and _are_lines_even(text):
+        if not are_paired or not text.has(OPENING_QUOTE + r"[^<sep>\n]"):  # each stands alone, as in a table of tokens
+            return replace(text, quoting=False)
         cause = "quote marks may enclose cells, or be text. Give --quoting or --no-quoting."
         raise file.error(text.line_after(rf"(?s)^.*?{OPENING_QUOTE}"), cause)
-    if not is_quoted and literal.is_even():
-        return literal
-    if is_quoted and b'\\"' in text.data:  # R's write.table puts a backslash before a quote mark
-        return _with_quotes_settled(replace(text, data=text.data.replace(b'\\"', b'""')))
-    remedy = 'Enclose the cell in " and write each " inside it as "". If no cell is quoted, give --no-quoting.'
-    raise file.error(quoted.line_after(PAIRED_CELLS), f"the quote marks of a cell do not pair. {remedy}")
+    if not are_paired:
+        remedy = 'Enclose the cell in " and write each " inside it as "". If no cell is quoted, give --no-quoting.'
+        raise file.error(quoted.line_after(PAIRED_CELLS), f"the quote marks of a cell do not pair. {remedy}")
+    return replace(quoted, file=replace(file, unit="row"))
+
+
+def _are_lines_even(text: _Text) -> bool:
+    """Whether all lines below any titles, but comments, have as many separators before their last cell."""
+    lines = pc.split_pattern(as_one_cell(text.data), "\n").values.view(pa.large_string())
+    trimmed = pc.ascii_rtrim(lines, text.separator + " ")
+    are_rows = pc.and_not(pc.not_equal(trimmed, ""), pc.starts_with(trimmed, "# "))
+    counts, inner = (pc.count_substring(each, text.separator).filter(are_rows).to_numpy() for each in (lines, trimmed))
+    usual = mode([count for count in counts[:HEAD_ROWS] if count] or [0])
+    fits = (inner <= usual) & (usual <= counts)
+    return bool(fits[np.maximum.accumulate(counts == usual)].all())

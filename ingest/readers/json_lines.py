@@ -41,8 +41,9 @@ def read_json_lines(data: bytes, file: TableFile) -> pa.Table:
 
 def _check_depth(data: bytes, file: TableFile) -> None:
     """Arrow's parser recurses, and older releases of it end the process on deep nesting."""
-    without_escapes = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(without_escapes.translate(None, ALL_BUT_STRUCTURE), np.uint8)
+    without_escapes = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
+    # Most strings hold no bracket, and dropping them early saves time.
+    marks = np.frombuffer(without_escapes.translate(None, ALL_BUT_STRUCTURE).replace(b'""', b""), np.uint8)
     marks = marks[~np.logical_xor.accumulate(marks == ord('"'))]  # those outside strings
     depths = np.cumsum(np.isin(marks, list(b"[{")).astype(np.int32) - np.isin(marks, list(b"]}")))
     if (too_deep := depths > MAX_DEPTH).any():

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate, dropwhile, pairwise, zip_longest
+from typing import NamedTuple
 
 from ...store.reporting import log
-from .table_file import MAX_COLUMNS, MISSING, TableFile, name_key
+from .table_file import MISSING, TableFile, name_key
 
-HEAD_ROWS = 60
+HEAD_ROWS = 30
 NUMBER_LIKE = re.compile(r"\s*[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
+USUAL_NAMES = {"word", "words", "lemma", "token", "form", "sentence", "text", "item", "stimulus", "label", "id"}
 QUALTRICS_CELL = '{"ImportId":'
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     line: int  # from 1, counting empty rows too
     cells: list[str]
 
@@ -34,17 +34,11 @@ class Row:
         first = self.cells[0].strip()
         return first.startswith("sep=") or (first.startswith("#") and (" " in first or self.filled == 1))
 
-    def fits(self, width: int) -> bool:
-        """Whether it has this many cells, and beyond them only empty ones."""
-        return len(self.cells) >= width and not "".join(self.cells[width:]).strip()
-
 
 def find_header(head: list[Row], file: TableFile) -> Row:
     """The names as written, and the line below which the data start. `head` has the first rows that are not empty."""
     if not head and not file.header_rows:
         raise file.empty()
-    if any(len(row.cells) > MAX_COLUMNS for row in head):
-        raise file.too_wide()
     if import_ids := next((row.line for row in head if row.cells[0].startswith(QUALTRICS_CELL)), None):
         lines = f"{import_ids - 1},{import_ids}"
         raise file.error(
@@ -109,7 +103,14 @@ def _may_be_above_header(first: Row, body: list[Row], file: TableFile) -> bool:
     pairs = zip(first.cells[1:], second.cells[1:], strict=False)
     has_gaps = any(cell.strip() and not name.strip() for name, cell in pairs)
     is_set_apart = len(body) > 1 and first.line + 1 < second.line == body[1].line - 1 and not file.skip_rows
-    return first.may_be_comment or has_gaps or (is_set_apart and _are_names(second))
+    # A value such as `word` beside `nonword` comes again further down.
+    names_below = _usual_names([second]) - _usual_names(body[1:])
+    has_better_names = names_below and not _usual_names([first])
+    return first.may_be_comment or has_gaps or bool(has_better_names) or (is_set_apart and _are_names(second))
+
+
+def _usual_names(rows: list[Row]) -> set[str]:
+    return USUAL_NAMES.intersection(cell.strip().lower() for row in rows for cell in row.cells)
 
 
 def _joined(rows: Sequence[Row]) -> list[str]:

@@ -1,5 +1,6 @@
 """Which columns of text hold numbers: those in which every cell is a number or marks a missing one."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, reduce
@@ -16,8 +17,10 @@ LineOf = Callable[[int], int]  # the line of the file on which a row stands, by 
 SAMPLE_ROWS = 1000
 THOUSANDS = {".": ", '’\xa0\u2009\u202f", ",": ". '’\xa0\u2009\u202f"}  # what groups digits, under each decimal mark
 NUMBER = {
-    mark: rf"(?i)^[-+−]?((\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|inf(inity)?"
-    rf"|[1-9]\d{{0,2}}([{between}]\d{{3}})+([{mark}]\d+)?)$"
+    mark: re.compile(
+        rf"(?i)^[-+−]?((\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|inf(inity)?"
+        rf"|[1-9]\d{{0,2}}([{between}]\d{{3}})+([{mark}]\d+)?)$"
+    )
     for mark, between in THOUSANDS.items()
 }
 
@@ -25,16 +28,11 @@ NUMBER = {
 def number_columns(texts: dict[str, Column], as_text: set[str], line_of: LineOf, file: TableFile) -> dict[str, Column]:
     """Those of the columns that hold numbers, as int64 or float64. Those in `as_text` are passed over."""
     names = [name for name in texts if name not in as_text]
-    plain = map_columns(lambda text: _plain_numbers(text, file), [texts[name] for name in names])
-    numbers = {name: column for name, column in zip(names, plain, strict=True) if column is not None}
-    readings = {name: _readings(name, texts[name], line_of, file) for name in names if name not in numbers}
-    if any(readings.values()) or file.has_semicolons or file.decimal == ",":  # a point may then group thousands
-        fractions = [name for name, column in numbers.items() if column.type == pa.float64()]
-        readings |= {name: _readings(name, texts[name], line_of, file) for name in fractions}
-
-    shown = {mark for found in readings.values() if len(found) == 1 for mark in found}
-    for name, found in readings.items():
-        numbers.pop(name, None)
+    rows = max(map(len, texts.values()), default=0)
+    readings = map_columns(lambda name: _readings(name, texts[name], line_of, file), names, rows)
+    shown = {mark for found in readings if len(found) == 1 for mark in found}
+    numbers = {}
+    for name, found in zip(names, readings, strict=True):
         if len(found) == 2 and not found["."].equals(found[","]):  # every cell is like 1,234 or 1.234
             row = pc.index(pc.not_equal(found["."], found[","]), True).as_py()
             cell = texts[name][row].as_py()
@@ -59,23 +57,9 @@ def is_missing(text: Column, file: TableFile) -> Column:
     return pc.is_in(pc.ascii_lower(text), _markers(tuple(file.na_values)))
 
 
-def _present(text: Column, file: TableFile) -> Column:
-    """The column with NULL for each mark of a missing number."""
-    absent = is_missing(text, file)
-    return pc.if_else(absent, None, text) if pc.any(absent).as_py() else text
-
-
 @cache
 def _markers(na_values: tuple[str, ...]) -> pa.Array:
     return pc.ascii_lower(pa.array([None, *MISSING, *map(str.strip, na_values)]))
-
-
-def _plain_numbers(text: Column, file: TableFile) -> Column | None:
-    """The column's numbers, if Arrow reads them all. Arrow is slow to fail, so a sample goes first."""
-    if len(text) > SAMPLE_ROWS and _cast(_present(text[:SAMPLE_ROWS], file)) is None:
-        return None
-    cells = _present(text, file)
-    return None if cells.null_count == len(cells) or _has_codes(cells) else _cast(cells)
 
 
 def _has_codes(cells: Column) -> bool:
@@ -98,24 +82,34 @@ def _cast(cells: Column) -> Column | None:
 
 def _readings(name: str, text: Column, line_of: LineOf, file: TableFile) -> dict[str, Column]:
     """A column's numbers under each decimal mark that fits all its cells. Nothing, if it is text."""
-    sample = _present(text[:SAMPLE_ROWS], file).drop_null()
-    if len(sample) and not pc.any(pc.match_substring_regex(sample, "|".join(NUMBER.values()))).as_py():
+    start = text[:SAMPLE_ROWS]
+    sample = start.filter(pc.invert(is_missing(start, file))).to_pylist()
+    if sample and not any(pattern.match(cell) for cell in sample for pattern in NUMBER.values()):
         return {}
-    cells = _present(text, file)
+    absent = is_missing(text, file)
+    cells = pc.if_else(absent, None, text) if pc.any(absent).as_py() else text
     if cells.null_count == len(cells) or _has_codes(cells):
         return {}
-    fits = {mark: pc.match_substring_regex(cells, NUMBER[mark]) for mark in file.decimal or ".,"}
+    marks = file.decimal or ".,"
+    likely = [mark for mark in marks if all(map(NUMBER[mark].match, sample))]
+    plain = _cast(cells) if "." in likely else None
+    if plain is not None and plain.type == pa.int64():
+        return dict.fromkeys(marks, plain)
     readings = {}
-    for mark in (mark for mark in fits if pc.all(fits[mark]).as_py()):
-        ungrouped = pc.replace_substring_regex(cells, f"[{THOUSANDS[mark]}]", "")
-        readings[mark] = _cast(pc.replace_substring(pc.replace_substring(ungrouped, mark, "."), "−", "-"))
+    for mark in likely:
+        if mark == "." and plain is not None:
+            readings[mark] = plain
+        elif pc.all(pc.match_substring_regex(cells, NUMBER[mark].pattern)).as_py():
+            ungrouped = pc.replace_substring_regex(cells, f"[{THOUSANDS[mark]}]", "")
+            readings[mark] = _cast(pc.replace_substring(pc.replace_substring(ungrouped, mark, "."), "−", "-"))
     if not readings:
-        _refuse_stray_text(name, text, list(fits.values()), line_of, file)
+        _refuse_stray_text(name, cells, line_of, file)
     return readings
 
 
-def _refuse_stray_text(name: str, text: Column, fits: list[Column], line_of: LineOf, file: TableFile) -> None:
+def _refuse_stray_text(name: str, text: Column, line_of: LineOf, file: TableFile) -> None:
     """A slip among ratings, or a row of units, must not turn them into text, which analyses would pass over."""
+    fits = [pc.match_substring_regex(text, NUMBER[mark].pattern) for mark in file.decimal or ".,"]
     are_numbers = reduce(pc.or_, fits)  # NULL where a cell is missing
     share = pc.mean(are_numbers).as_py()
     # Whole numbers mix with words in labels and item codes, so they need a larger majority.

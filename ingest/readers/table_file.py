@@ -57,9 +57,10 @@ class TableFile:
         if not all(name.strip() for name in self.columns):
             raise LexstoreError("--columns has an empty name. Name every column, as in --columns word,rating.")
 
-    def wants(self, line: int) -> bool:
-        """Whether the options leave this line in."""
-        return line not in self.skip_rows and (line in self.header_rows or line > max(self.header_rows, default=0))
+    def wants(self, line: int, cells: Sequence[str]) -> bool:
+        """Whether a row is filled, and the options leave it in."""
+        is_left_in = line in self.header_rows or line > max(self.header_rows, default=0)
+        return is_left_in and line not in self.skip_rows and bool("".join(cells).strip())
 
     def keeps_spaces(self, name: str) -> bool:
         return any(name_key(name) == name_key(kept) for kept in self.untrimmed)

@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 
+import numpy as np
 import pyarrow as pa
 from python_calamine import (
     CalamineError,
@@ -17,7 +18,7 @@ from python_calamine import (
 
 from ...store.errors import LexstoreError, nearest
 from ...store.reporting import log
-from .cells import table_of_rows
+from .cells import typed_table
 from .layout import HEAD_ROWS, Row, find_header
 from .table_file import MAX_TABLE_BYTES, TableFile, name_key
 
@@ -39,7 +40,11 @@ def read_workbook(data: bytes, file: TableFile) -> pa.Table:
     header = find_header(rows[:HEAD_ROWS], file)
     if file.columns and len(file.columns) != sheet.width:
         raise LexstoreError(f"{file.path} has {sheet.width} columns, but --columns names {len(file.columns)}.")
-    return table_of_rows(rows, header, file)
+    if file.row_names:  # a sheet shows where the names stand
+        raise LexstoreError(f"{file.path} is a workbook, whose columns cannot shift. Leave out --row-names.")
+    body = [row for row in rows if row.line > header.line]
+    columns = [pa.chunked_array([[row.cells[at] for row in body]], pa.string()) for at in range(sheet.width)]
+    return typed_table(header, columns, np.array([row.line for row in body], int), file)
 
 
 def _check_size(data: bytes, file: TableFile) -> None:
@@ -117,5 +122,5 @@ def _rows(sheet: CalamineSheet, file: TableFile) -> list[Row]:
             return repr(value).removesuffix(".0").replace(".", file.decimal or ".")
         return str(value).upper() if isinstance(value, bool) else str(value)
 
-    rows = (Row(line, list(map(text, row))) for line, row in enumerate(values, top + 1) if file.wants(line))
-    return [row for row in rows if "".join(row.cells).strip()]
+    rows = (Row(line, list(map(text, row))) for line, row in enumerate(values, top + 1))
+    return [row for row in rows if file.wants(*row)]

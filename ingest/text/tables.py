@@ -25,6 +25,7 @@ from .table_rows import TableRows
 from .word_rows import WordRows
 
 FRAME = "data frame"  # stands for its file's name
+ROW_GROUP = 122_880  # DuckDB's
 ID_COLUMNS = ("sentence_id", "token_id")
 
 
@@ -118,8 +119,13 @@ def ingest_table(
         if corpus:
             corpus.add_to(commit, name, replace=replace, drop_vectors=drop_vectors)
             table = _with_ids(table, _ids_in(corpus, rows, places))
-        commit.put_table(name, table, replace=False, foreign=True)
+        commit.put_table(name, _in_row_groups(table), replace=False, foreign=True)
     return Result.of([{"table": name, "rows": table.num_rows, "columns": table.column_names}])
+
+
+def _in_row_groups(table: pa.Table) -> pa.Table:
+    """DuckDB compresses chunks of any other size twice: as they come, and again when it has joined them."""
+    return pa.Table.from_batches(table.combine_chunks().to_batches(ROW_GROUP))
 
 
 def _read(file: Files | Any, options: TableFile) -> dict[str, pa.Table]:

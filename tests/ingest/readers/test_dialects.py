@@ -64,10 +64,10 @@ class Dialect:
         separator = rng.choice(",;\t|")
         texts = [cell for cells in table.values() for cell in cells if isinstance(cell, str)]
         needs_quotes = any(separator in cell or "\n" in cell for cell in texts)
-        # Above or among text alone, nothing shows which row has the names.
+        # Among text alone, nothing shows that a header is absent.
         has_numbers = not isinstance(next(iter(table.values()))[0], str) or len(table) > 1
         has_header = not has_numbers or rng.random() < 0.85
-        above = [""] * 12 + COMMENTS + (TITLES if has_numbers else [])
+        above = [""] * 12 + COMMENTS + TITLES
         return cls(
             separator,
             rng.choice(["needed", "text", "all"] + ([] if needs_quotes else ["none"] * 2)),

@@ -178,6 +178,10 @@ def test_an_untrimmed_column_keeps_its_spaces_however_the_file_is_parsed(read):
     assert read(text, untrimmed=["s"])["s"] == ['He said, "no".', "    The dog ran.", 'Oh, "a"']
 
 
+def test_a_comment_with_a_comma_does_not_make_lone_quote_marks_pair(read):
+    assert read('# by me, today\nword\na\n"\nb\n"\nc\n') == {"word": ["a", '"', "b", '"', "c"]}
+
+
 def test_a_row_of_missing_values_is_a_row(read):
     assert read("word,x\n,NA\nowl,2\n") == {"word": ["", "owl"], "x": [None, 2]}
 
@@ -211,7 +215,7 @@ def test_an_unnamed_index_in_parquet_is_the_first_column(read):
         ("word;x\nb;1.234\n", r"line 2: 1\.234.*--decimal", {"decimal": ","}, [1234]),
         ("word,x\na,1.5\n\nb,2\nc,?\n", r"line 5: '\?' does not fit", {"na_values": ["?"]}, [1.5, 2, None]),
         ("word,x\na,1.5\nb,2\nc,2b\n", "--text-columns 'x'", {"text_columns": ["X"]}, ["1.5", "2", "2b"]),
-        ("Items\nword,x\na,b\nc,d\n", "line 2: .*--header-row", {"header_rows": (2,)}, ["b", "d"]),
+        ("Items\nword,x\na,b\nc,d\n", "--header-row 2", {"header_rows": (2,)}, ["b", "d"]),
         ("# my words\nx\ndog\ncat", "--header-row 2", {"header_rows": (2,)}, ["dog", "cat"]),
         ("# made by X, today\nword,x\ndog,a", "--header-row 2", {"header_rows": (2,)}, ["a"]),
         ("a;b,x\nc;d,e\n", "';' or ',' .*--separator", {"separator": ","}, ["e"]),
@@ -229,7 +233,10 @@ def test_an_unnamed_index_in_parquet_is_the_first_column(read):
         ("word,x\nowl,1,5\nelk,2,5\n", "line 2: .* 3 cells", None, None),
         ("Batch 2, raw\n\nword,x\na,b\nc,d\n", "--header-row 3", {"header_rows": (3,)}, ["b", "d"]),
         ("Study 1,\nword,x\na,1\nb,2\n", "--header-row 2", {"header_rows": (2,)}, [1, 2]),
-        ("Made,by me\nword,x\na,1\nb,2\n", "line 2: .*--header-row", {"header_rows": (2,)}, [1, 2]),
+        ("Made,by me\nword,x\na,1\nb,2\n", "--header-row 2", {"header_rows": (2,)}, [1, 2]),
+        ("Made,by me\ncue,x\na,1\nb,2\n", "line 2: .*--header-row", {"header_rows": (2,)}, [1, 2]),
+        ("Made,by me\nword,x\na,b\nc,d\n", "--header-row 2", {"header_rows": (2,)}, ["b", "d"]),
+        ("Made,by,me\nWord,x,2020\na,b,1\n", "--header-row 2", {"header_rows": (2,)}, ["b"]),
         ("Exported,2024\nBy,me\n\nword,x\na,1\n", "--header-row", {"header_rows": (4,)}, [1]),
         ("id,x\nID,How big?\n{a},{b}\nr,1\ns,2\n", "line 2: .*--skip-rows", {"skip_rows": frozenset({2, 3})}, [1, 2]),
         ("word,x\na,1\nb,2\nTotal,3\n", "line 4: .* total.*--skip-rows 4", {"skip_rows": frozenset({4})}, [1, 2]),
@@ -243,6 +250,10 @@ def test_an_ambiguous_file_is_refused_with_the_option_that_settles_it(read, text
     with pytest.raises(LexstoreError, match=message):
         read(text)
     assert options is None or read(text, **options)["x"] == expected
+
+
+def test_a_usual_name_among_the_values_is_no_header(read):
+    assert read("cue,kind\ndog,word\nblick,nonword\ncat,word\n")["kind"] == ["word", "nonword", "word"]
 
 
 def test_a_header_with_an_unnamed_column_is_no_title(read):
