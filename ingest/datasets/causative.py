@@ -7,6 +7,7 @@ import pyarrow as pa
 from ..readers.table_file import TableFile
 from ..readers.tables import read_table
 from ..text.table_corpus import TableCorpus
+from ..text.table_rows import TableRows
 from ..text.targets import at_position
 from .dataset import Dataset, Load, on_github
 
@@ -18,7 +19,7 @@ def _load(load: Load) -> None:
         parts[f"{split}.csv"] = part.append_column("split", pa.repeat(split, len(part)))
     table = pa.concat_tables(parts.values())
     sources = {name: len(part) for name, part in parts.items()}
-    corpus = TableCorpus(sources, {"sentence": table["sentence"].to_pylist()})
+    corpus = TableCorpus(TableRows(table, sources), ["sentence"])
     places = corpus.locate("sentence", partial(at_position, position=3))  # the NOUN VERB the NOUN
     verbs = [sentence.forms[2] for sentence in corpus.sentences("sentence")]
     load.put_sentences(table.append_column("verb", [verbs]), corpus, token_id=places)

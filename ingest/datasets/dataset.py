@@ -13,6 +13,7 @@ from ..readers.sentences import Span
 from ..readers.table_file import TableFile, own_name
 from ..readers.tables import read_table
 from ..text.table_corpus import TableCorpus
+from ..text.table_rows import TableRows
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Load:
 
     def corpus_of(self, table: pa.Table) -> TableCorpus:
         """That of a table's column `sentence`."""
-        return TableCorpus({self.file().name: len(table)}, {"sentence": table["sentence"].to_pylist()})
+        return TableCorpus(TableRows(table, {self.file().name: len(table)}), ["sentence"])
 
     def put_sentences(self, table: pa.Table, corpus: TableCorpus, **targets: Sequence[Span]) -> None:
         """Save the corpus, and the set's table with a column of token ids in front for each of `targets`."""

@@ -23,7 +23,9 @@ class TableCorpus:
     if they follow each other and `has_targets`.
     """
 
-    def __init__(self, rows: TableRows, columns: Sequence[str], document: str | None, has_targets: bool) -> None:
+    def __init__(
+        self, rows: TableRows, columns: Sequence[str], document: str | None = None, has_targets: bool = False
+    ) -> None:
         self._rows = rows
         self._sentences: list[Sentence] = []
         self._sources: list[str] = []  # of each sentence, like the next
