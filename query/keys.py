@@ -1,6 +1,5 @@
 """Keys: the cells of ROWS that name vectors. Each is a token id, a sentence id, a word, or a list of those."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +11,17 @@ import pyarrow as pa
 from ..store.catalog import identifier
 from ..store.errors import LexstoreError, listing
 from ..store.snapshot import Snapshot
-from ..store.token_columns import holds_integers, holds_token_ids, is_list, member_type, note_if_assumed
+from ..store.token_columns import (
+    holds_integers,
+    holds_sentence_ids,
+    holds_token_ids,
+    is_list,
+    member_type,
+    note_if_assumed,
+)
 from .columns import column_named, find_column
 
 Key = str | Sequence[str] | None
-SENTENCE_IDS = re.compile(r"(?!given_)(.*_)?sentence_id", re.IGNORECASE)
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
@@ -33,10 +38,6 @@ def key_columns(table: pa.Table, key: Key) -> list[str]:
     if sentences := next((field.name for field in table.schema if holds_sentence_ids(field)), None):
         remedy += f" With --key {sentences}, a row's vector is the mean of its sentence's tokens."
     raise LexstoreError(f"the rows have neither a token_id nor a word column. {remedy}")
-
-
-def holds_sentence_ids(column: pa.Field) -> bool:
-    return holds_integers(column) and bool(SENTENCE_IDS.fullmatch(column.name)) and not holds_token_ids(column)
 
 
 def keys_table(keys: Iterable[Any]) -> pa.Table:

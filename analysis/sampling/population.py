@@ -33,7 +33,21 @@ def coded(values: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
 
 
 def column_codes(table: pa.Table, name: str) -> tuple[list[Any], np.ndarray]:
-    return coded(table[column_named(table, name)].to_pylist())
+    column = table[column_named(table, name)]
+    if column.type == pa.string() or pa.types.is_integer(column.type):
+        return _coded_by_arrow(column.combine_chunks())
+    return coded(column.to_pylist())
+
+
+def _coded_by_arrow(values: pa.Array) -> tuple[list[Any], np.ndarray]:
+    """As `coded`, for text or whole numbers, and several times faster."""
+    import pyarrow.compute
+
+    pc: Any = pyarrow.compute
+    distinct = values.unique().drop_null().sort()
+    if values.type == pa.string():
+        distinct = distinct.filter(pc.not_equal(distinct, ""))
+    return distinct.to_pylist(), pc.index_in(values, distinct).fill_null(-1).to_numpy().astype(np.int64)
 
 
 def places_by_code(codes: np.ndarray) -> list[tuple[int, np.ndarray]]:
@@ -45,7 +59,9 @@ def places_by_code(codes: np.ndarray) -> list[tuple[int, np.ndarray]]:
 
 def coded_together(columns: Sequence[Words]) -> list[np.ndarray]:
     """Codes for several columns of words, in which a word has the same code wherever it stands."""
-    return np.split(coded([word for column in columns for word in column])[1], len(columns))
+    return np.split(
+        _coded_by_arrow(pa.concat_arrays([pa.array(words, pa.string()) for words in columns]))[1], len(columns)
+    )
 
 
 class Population:

@@ -4,53 +4,81 @@ The vectors are standardised once, on all rows, which sees no rating. With the h
 when it is left out are `(I - H_gg)⁻¹` times its residuals. `groups`, (rows,), numbers them from 0.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from .models import Model
 from .moments import Standardised, column_means
-from .splits import members_by_size
+from .splits import groups_of, members_by_size
 
 MOST_CELLS = 2**26  # rows times dimensions
 LARGEST_GROUP = 2_000  # Time grows with the cube of a group's rows.
+MOST_REFITTED_GROUPS = 20  # Leaving out each of more groups than this is done in closed form.
+MOST_REFITTED_FOLDS = 100  # So are this many folds of any kind.
+BATCHES = 10
 
 
 def is_within_limits(x: np.ndarray, groups: np.ndarray) -> bool:
     return x.size <= MOST_CELLS and np.bincount(groups).max() <= LARGEST_GROUP
 
 
+def suits(x: np.ndarray, fold: np.ndarray, groups: np.ndarray | None) -> bool:
+    """Whether there are so many folds that the closed form should take the place of refitting."""
+    if fold.min() < 0 or not is_within_limits(x, fold):
+        return False
+    folds = len(np.unique(fold))
+    one_group_each = folds == groups_of(groups, np.arange(len(x))).max() + 1
+    return folds > (MOST_REFITTED_GROUPS if one_group_each else MOST_REFITTED_FOLDS)
+
+
+def batch_penalties(fit_folds: Callable[[np.ndarray], list[Model]], groups: np.ndarray, seed: int) -> np.ndarray:
+    """A penalty for each group. Groups are dealt into batches, and each takes that of a fit without its batch."""
+    batch_of_group = np.random.default_rng(seed).permutation(groups.max() + 1) % BATCHES
+    return np.array([model.penalty for model in fit_folds(batch_of_group[groups])])[batch_of_group]
+
+
 def predictions(x: np.ndarray, y: np.ndarray, groups: np.ndarray, penalty_of_group: np.ndarray) -> np.ndarray:
-    """Each row's prediction, (rows, features), by a fit without its group and with that group's penalty."""
-    spectrum = _Spectrum.of(Standardised.of(x, np.arange(len(x))).values)
-    predicted = np.empty(y.shape)
-    for penalty in np.unique(penalty_of_group):
-        rows = penalty_of_group[groups] == penalty
-        predicted[rows] = y[rows] - spectrum.errors(y, groups, penalty)[rows]
-    return predicted
+    """As `Spectrum.predictions`, for ridge on (rows, dim) vectors."""
+    return Spectrum.of(Standardised.of(x, np.arange(len(x))).values).predictions(y, groups, penalty_of_group)
 
 
 def influences(x: np.ndarray, y: np.ndarray, groups: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
     """P, (rows, dim), and E, (rows, features): leaving out a group's rows g takes P[g]' E[g] from the weights."""
     xs = Standardised.of(x, np.arange(len(x)))
-    spectrum = _Spectrum.of(xs.values)
+    spectrum = Spectrum.of(xs.values)
     pulls = (spectrum.basis / (spectrum.eigenvalues + penalty)) @ (spectrum.basis.T @ xs.values * xs.scale)
     return pulls, spectrum.errors(y, groups, penalty)
 
 
 @dataclass(frozen=True)
-class _Spectrum:
-    """The eigenvectors and eigenvalues of XX', for centred X."""
+class Spectrum:
+    """The eigenvectors and eigenvalues of a centred kernel, such as XX' for centred X."""
 
     basis: np.ndarray  # (rows, rank)
     eigenvalues: np.ndarray  # (rank,)
 
     @classmethod
-    def of(cls, x: np.ndarray) -> "_Spectrum":
-        is_wide = len(x) <= x.shape[1]
-        eigenvalues, axes = np.linalg.eigh(x @ x.T if is_wide else x.T @ x)
+    def of(cls, x: np.ndarray) -> "Spectrum":
+        if len(x) <= x.shape[1]:
+            return cls.of_kernel(x @ x.T)
+        of_columns = cls.of_kernel(x.T @ x)
+        return cls(x @ (of_columns.basis / np.sqrt(of_columns.eigenvalues)), of_columns.eigenvalues)
+
+    @classmethod
+    def of_kernel(cls, kernel: np.ndarray) -> "Spectrum":
+        eigenvalues, basis = np.linalg.eigh(kernel)
         kept = eigenvalues > 1e-13 * eigenvalues[-1]
-        basis = axes[:, kept] if is_wide else x @ (axes[:, kept] / np.sqrt(eigenvalues[kept]))
-        return cls(basis, eigenvalues[kept])
+        return cls(basis[:, kept], eigenvalues[kept])
+
+    def predictions(self, y: np.ndarray, groups: np.ndarray, penalty_of_group: np.ndarray) -> np.ndarray:
+        """Each row's prediction, (rows, features), by a fit without its group and with that group's penalty."""
+        predicted = np.empty(y.shape)
+        for penalty in np.unique(penalty_of_group):
+            rows = penalty_of_group[groups] == penalty
+            predicted[rows] = y[rows] - self.errors(y, groups, penalty)[rows]
+        return predicted
 
     def errors(self, y: np.ndarray, groups: np.ndarray, penalty: float) -> np.ndarray:
         """Each row's error, (rows, features), when its group is left out."""

@@ -9,6 +9,7 @@ from .moments import reciprocal
 from .parallel import CACHED_CELLS, blocks, each
 
 TIED_COSINE = 1e-12  # closer than this, two cosines differ only by rounding
+RETRIEVED_AT_ONCE, TILE_ROWS = 2_048, 256  # so that their cosines are counted while in the cache
 
 
 def defined_mean(values: np.ndarray, axis: int | None = None) -> np.ndarray:
@@ -36,9 +37,12 @@ def explained_variance_influence(predicted: np.ndarray, gold: np.ndarray) -> tup
 def row_spearman(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Spearman's correlation across each row, (rows,). Ties get their average rank."""
     rho = np.empty(len(a))
-    for block in blocks(len(a), a.shape[1], CACHED_CELLS):
+
+    def correlate(block: slice) -> None:
         u, v = _Order(a[block]).ranks(), _Order(b[block]).ranks()
         rho[block] = _ratio(np.vecdot(u, v), np.sqrt(np.vecdot(u, u) * np.vecdot(v, v)))
+
+    each(correlate, blocks(len(a), a.shape[1], CACHED_CELLS))
     return rho
 
 
@@ -94,16 +98,20 @@ def retrieval_ranks(predicted: np.ndarray, gold: np.ndarray, top: int | None = N
     predicted, gold, top = _unit_rows(predicted), _unit_rows(gold), top or len(gold)
     own = np.vecdot(predicted, gold)[:, None] + TIED_COSINE
     ranks = np.where(predicted.any(1), 1, len(gold))
+    rough_gold = gold.astype(np.float32)
+    bar = (own[:, 0] - np.finfo(np.float32).eps * (gold.shape[1] + 2)).astype(np.float32)
 
     def count_nearer(block: slice) -> None:
+        """Single precision finds the rows that may have a nearer vector in a tile, and double precision counts."""
         rows = np.arange(*block.indices(len(gold)))
-        for tile in blocks(len(gold), 1, 512):  # small enough to be counted while in the cache
-            if not len(rows := rows[ranks[rows] <= top]):
-                break
-            nearer = np.packbits(predicted[rows] @ gold[tile].T > own[rows], axis=1)
-            ranks[rows] += np.bitwise_count(nearer).sum(1, dtype=np.uint16)
+        rough = predicted[rows].astype(np.float32)
+        for tile in blocks(len(gold), 1, TILE_ROWS):
+            if not (is_open := ranks[rows] <= top).all():
+                rows, rough = rows[is_open], rough[is_open]
+            in_doubt = rows[(rough_gold[tile] @ rough.T).max(0) > bar[rows]]
+            ranks[in_doubt] += np.count_nonzero(predicted[in_doubt] @ gold[tile].T > own[in_doubt], axis=1)
 
-    each(count_nearer, blocks(len(gold), 1, 512))
+    each(count_nearer, blocks(len(gold), 1, RETRIEVED_AT_ONCE))
     return np.minimum(ranks, top + 1)
 
 

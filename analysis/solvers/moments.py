@@ -1,14 +1,17 @@
 """Means, scales and scatter matrices of chosen rows, in float64 and a block at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from .parallel import CACHED_CELLS, blocks
+from .parallel import CACHED_CELLS, blocks, each
 
 # A training fold's scatter is the total's less the held-out rows'. Where less than this share of
 # a column's is left, the subtraction has lost too many digits, and the fold is summed afresh.
 LEAST_SHARE = 1e-4
+MOST_KEPT_BYTES = 10**9  # of the moments of all folds
 
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
@@ -79,6 +82,19 @@ class Moments:
             yy += np.einsum("ij,ij->j", b, b)
         return cls(len(rows), x_mean, y_mean, xx, xy, yy)
 
+    @classmethod
+    def joined(cls, parts: "list[Moments]") -> "Moments":
+        """The moments of all the parts' rows together."""
+        counts = np.array([part.count for part in parts])
+        x_means, y_means = np.array([part.x_mean for part in parts]), np.array([part.y_mean for part in parts])
+        # About the first part's, so that a constant column's mean is exact.
+        x_mean, y_mean = (means[0] + counts @ (means - means[0]) / counts.sum() for means in (x_means, y_means))
+        dx, dy = x_means - x_mean, y_means - y_mean
+        xx = sum((part.xx for part in parts), (dx.T * counts) @ dx)
+        xy = sum((part.xy for part in parts), (dx.T * counts) @ dy)
+        yy = sum((part.yy for part in parts), counts @ dy**2)
+        return cls(int(counts.sum()), x_mean, y_mean, xx, xy, yy)
+
     def less(self, part: "Moments") -> "Moments | None":
         """The moments without a part of the rows, or None where subtracting would not be exact enough."""
         count = self.count - part.count
@@ -102,3 +118,18 @@ class Moments:
     def scale(self) -> np.ndarray:
         """(dim,): what standardises the vectors."""
         return reciprocal(np.sqrt(self.xx.diagonal() / self.count))
+
+
+def moments_without_each(x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> Callable[[np.ndarray, np.ndarray], Moments]:
+    """A function from a fold's training rows and held-out rows to the moments of the former.
+
+    Each row's products are summed once if the moments of all folds can be kept, and otherwise twice.
+    """
+    numbers = np.unique(fold).tolist()
+    if fold.max() == 0:
+        return lambda train, _: Moments.of(x, y, train)
+    if 8 * x.shape[1] * (x.shape[1] + y.shape[1]) * len(numbers) > MOST_KEPT_BYTES:
+        return partial(Moments.of(x, y, np.arange(len(x))).training, x, y)
+    parts = each(lambda number: Moments.of(x, y, np.flatnonzero(fold == number)), numbers)
+    total = Moments.joined(parts)
+    return lambda train, held: total.less(parts[numbers.index(fold[held[0]])]) or Moments.of(x, y, train)

@@ -11,12 +11,20 @@ from .splits import members_by_size
 
 # For a kernel with 1 on its diagonal. One penalty serves all features.
 PENALTIES = np.logspace(-4, 3, 15)
+MOST_TUNING_FEATURES = 500
 NEGLIGIBLE_VARIANCE = 1e-24  # what rounding leaves of a constant feature's
 
 
 def feature_weights(variances: np.ndarray) -> np.ndarray:
     """What each feature's squared error counts for when a setting is chosen, so that its unit does not matter."""
     return reciprocal(np.where(variances > NEGLIGIBLE_VARIANCE, variances, 0.0))
+
+
+def tuning_features(y: np.ndarray) -> np.ndarray:
+    """Of very many features, such as voxels, a fixed sample, which settles the one penalty as well as all would."""
+    if y.shape[1] <= MOST_TUNING_FEATURES:
+        return y
+    return y[:, np.sort(np.random.default_rng(0).permutation(y.shape[1])[:MOST_TUNING_FEATURES])]
 
 
 def best_penalty(
@@ -28,6 +36,7 @@ def best_penalty(
     is centred. `groups`, (rows,), numbers two or more groups from 0.
     """
     rows = len(y)
+    y = tuning_features(y)
     y = y * np.sqrt(feature_weights(y.var(0)))
     by_size = members_by_size(groups)
     shrinkage = eigenvalues / (eigenvalues + penalties[:, None])  # (penalties, rank)

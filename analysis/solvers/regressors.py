@@ -36,7 +36,7 @@ class Solver:
 SOLVERS = {
     "ridge": Solver(ridge.fit, Linear, 5_000, ridge.cross_validate, ridge.fit_folds),
     "pls": Solver(pls_tuning.fit, Linear, 5_000, fit_folds=pls_tuning.fit_folds),
-    "kernel": Solver(kernel.fit, Kernel, 1_000, kernel.cross_validate),
+    "kernel": Solver(kernel.fit, Kernel, kernel.MOST_FACTORISED, kernel.cross_validate, kernel.fit_folds),
     "mlp": Solver(mlp.fit, Network, 1_000, mlp.cross_validate),
 }
 
@@ -127,7 +127,7 @@ class Regressor:
 
 def _working_bytes(x: np.ndarray) -> int:
     """A fit's copy of its training rows, and its squares of them."""
-    return 2 * x.nbytes + 48 * min(len(x), kernel.MOST_ROWS) ** 2
+    return 2 * x.nbytes + 48 * min(len(x), ridge.MOST_LEFT_OUT) ** 2
 
 
 def _counts(components: int | str | Sequence[int]) -> tuple[int, ...]:

@@ -4,24 +4,26 @@ import numpy as np
 
 from . import leaving_out
 from .models import Linear, Model
-from .moments import Moments, Standardised, column_means, reciprocal
-from .penalties import PENALTIES, best_penalty, dual_weights, feature_weights
-from .splits import FitFold, fold_models, groups_of, held_out, validation_mask
+from .moments import Moments, Standardised, column_means, moments_without_each, reciprocal
+from .parallel import blocks, each
+from .penalties import PENALTIES, best_penalty, dual_weights, feature_weights, tuning_features
+from .splits import FitFold, fold_models, folds_of, groups_of, held_out, split, validation_rows
 
 MOST_LEFT_OUT = 5000  # With more training rows than this, one inner split settles the penalty as well.
 LARGEST_LEFT_OUT = 1000  # So it does where a group has more rows than this, since time grows with their cube.
-VALIDATION_SHARE = 0.2
-MOST_REFITTED_GROUPS = 20  # Leaving out each of more groups than this is done in closed form.
-MOST_REFITTED_FOLDS = 100  # So are this many folds of any kind.
-BATCHES = 10
 
 
 def cross_validate(
     x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray | None = None, seed: int = 0
 ) -> np.ndarray:
     """Held-out predictions, (rows, features), each fold with its own penalty."""
-    if _has_closed_form(x, fold, groups):
-        return _in_closed_form(x, y, np.unique(fold, return_inverse=True)[1], groups, seed)
+    if leaving_out.suits(x, fold, groups):
+        fold = np.unique(fold, return_inverse=True)[1]
+        sample = tuning_features(y)
+        penalties = leaving_out.batch_penalties(lambda batch: fit_folds(x, sample, batch, groups, seed), fold, seed)
+        return leaving_out.predictions(x, y, fold, penalties)
+    if y.shape[1] > 2 * len(y):
+        return _for_many_features(x, y, fold, groups, seed)
     return held_out(_fitter(x, y, fold, groups, seed), x, y, fold, _working_bytes(x, y))
 
 
@@ -38,30 +40,35 @@ def fit(x: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None, seed: in
     return _fit_tall(x, y, rows, groups, seed, Moments.of(x, y, rows))
 
 
-def _has_closed_form(x: np.ndarray, fold: np.ndarray, groups: np.ndarray | None) -> bool:
-    if fold.min() < 0 or not leaving_out.is_within_limits(x, fold):
-        return False
-    folds = len(np.unique(fold))
-    one_group_each = folds == groups_of(groups, np.arange(len(x))).max() + 1
-    return folds > (MOST_REFITTED_GROUPS if one_group_each else MOST_REFITTED_FOLDS)
+def _for_many_features(
+    x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray | None, seed: int
+) -> np.ndarray:
+    """A held-out row's prediction is a weighted sum of the training rows' ratings, and those weights are few."""
+    fit_fold = _fitter(x, tuning_features(y), fold, groups, seed)
+    predicted, y_mean = np.full(y.shape, np.nan), column_means(y, np.arange(len(y)))
+    shares = np.zeros((len(y), len(y)))  # (predicted rows, training rows)
 
+    def find_shares(number: int) -> None:
+        train, held = split(fold, number)
+        xs, penalty = Standardised.of(x, train), fit_fold(train, held).penalty
+        system = xs.values @ xs.values.T + np.diag(np.full(len(train), penalty))
+        shares[np.ix_(held, train)] = np.linalg.solve(
+            system, xs.values @ ((x[held] - xs.mean) * xs.scale).T
+        ).T + 1 / len(train)
 
-def _in_closed_form(x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarray:
-    """The folds are dealt into batches, and each takes the penalty that the rows outside its batch choose."""
-    batch_of_fold = np.random.default_rng(seed).permutation(fold.max() + 1) % BATCHES
-    penalties = np.array([model.penalty for model in fit_folds(x, y, batch_of_fold[fold], groups, seed)])
-    return leaving_out.predictions(x, y, fold, penalties[batch_of_fold])
+    each(find_shares, folds_of(fold), 32 * len(y) ** 2)
+    for block in blocks(y.shape[1], len(y)):
+        predicted[fold >= 0, block] = shares[fold >= 0] @ (y[:, block] - y_mean[block]) + y_mean[block]
+    return predicted
 
 
 def _fitter(x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray | None, seed: int) -> FitFold:
-    rows, dim = x.shape
-    total = Moments.of(x, y, np.arange(rows)) if rows > dim and fold.max() > 0 else None
+    training_moments = moments_without_each(x, y, fold) if len(x) > x.shape[1] else None
 
     def fit_fold(train: np.ndarray, held: np.ndarray) -> Linear:
-        if len(train) <= dim:
+        if training_moments is None or len(train) <= x.shape[1]:
             return _fit_wide(x, y, train, groups)
-        moments = total.training(x, y, train, held) if total else Moments.of(x, y, train)
-        return _fit_tall(x, y, train, groups, seed, moments)
+        return _fit_tall(x, y, train, groups, seed, training_moments(train, held))
 
     return fit_fold
 
@@ -87,7 +94,7 @@ def _fit_tall(
         penalty = best_penalty(basis, eigenvalues, y[rows] - moments.y_mean, groups, _penalties(x))
         weights = axes @ (axes.T @ moments.xy / (eigenvalues + penalty)[:, None])
     else:
-        apart = validation_mask(groups, VALIDATION_SHARE, np.random.default_rng(seed))
+        apart = validation_rows(groups, seed)
         validation = Moments.of(x, y, rows[apart])
         inner = moments.less(validation) or Moments.of(x, y, rows[~apart])
         penalty = _validated_penalty(inner, validation, _penalties(x))

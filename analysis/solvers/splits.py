@@ -15,6 +15,8 @@ from .parallel import each
 FitFold = Callable[[np.ndarray, np.ndarray], Model]  # from a fold's training rows and its held-out rows
 
 FEW_FOLDS = 20  # up to this many, there is no limit
+VALIDATION_SHARE = 0.2
+MOST_VALIDATION_ROWS = 4_000
 
 
 def check_fold_count(fold: np.ndarray, loo_rows: int, method: str) -> None:
@@ -71,6 +73,12 @@ def members_by_size(groups: np.ndarray) -> list[np.ndarray]:
     sizes = np.bincount(groups)[groups]
     order = np.argsort(groups, kind="stable")
     return [order[sizes[order] == size].reshape(-1, size) for size in np.unique(sizes)]
+
+
+def validation_rows(groups: np.ndarray, seed: int) -> np.ndarray:
+    """The mask of the rows on which ridge tries its penalties, where there are too many to leave out each."""
+    share = min(VALIDATION_SHARE, MOST_VALIDATION_ROWS / len(groups))
+    return validation_mask(groups, share, np.random.default_rng(seed))
 
 
 def validation_mask(groups: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:

@@ -16,7 +16,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer, StandardScaler
 
-from lexstore.analysis.solvers import kernel, leaving_out, mlp, ridge
+from lexstore.analysis.solvers import kernel, kernel_system, leaving_out, mlp, ridge
 from lexstore.analysis.solvers.penalties import PENALTIES
 from lexstore.analysis.solvers.splits import validation_mask
 from lexstore.store.errors import LexstoreError
@@ -163,6 +163,48 @@ def test_leaving_one_out_sees_no_held_out_rating_and_scores_as_refitting_does(pr
     assert r2_score(y, predicted) == pytest.approx(r2_score(y, refitted), abs=0.04)
 
 
+def test_leaving_one_out_of_kernel_ridge_sees_no_held_out_rating_and_scores_as_refitting_does(problem):
+    x, y = problem(50, 12, 2)
+    rows = np.arange(50)
+    predicted = kernel.cross_validate(x, y, rows)
+    assert_allclose(kernel.cross_validate(x, np.where(rows[:, None] == 0, 1000, y), rows)[0], predicted[0], atol=1e-6)
+    refitted = np.vstack([model.predict(x[[row]]) for row, model in enumerate(kernel.fit_folds(x, y, rows, None, 0))])
+    assert r2_score(y, predicted) == pytest.approx(r2_score(y, refitted), abs=0.02)
+
+
+@pytest.mark.parametrize("dim", [3, 20])
+def test_on_many_rows_iterating_solves_the_same_equations(problem, monkeypatch, dim):
+    x, y = problem(300, dim, 3)
+    y += np.abs(x[:, :3] - x[:, :3].mean(0)) / x[:, :3].std(0) * y.std(0)
+    y[:, 2] = 0.1
+    fold, noise = np.arange(300) % 4 - 1, np.random.default_rng(1).normal(size=y.shape)
+    for name, value in (("STRIP_ROWS", 64), ("LANDMARKS", 40), ("MOST_KEPT_BYTES", 50_000)):
+        monkeypatch.setattr(kernel_system, name, value)
+    for name, value in (("MOST_FACTORISED", 100), ("FOLDS_AT_ONCE", 2), ("WEIGHTS_AT_ONCE", 1_200)):
+        monkeypatch.setattr(kernel, name, value)
+    predicted = kernel.cross_validate(x, y, fold)
+    gram = rbf_kernel(StandardScaler().fit_transform(x.astype(float)), gamma=0.35 / dim)
+    for number, model in enumerate(kernel.fit_folds(x, y, fold, None, 0)):
+        train = fold != number
+        centred = KernelCenterer().fit(gram[train][:, train]).transform(gram[:, train])
+        exact = KernelRidge(model.penalty, kernel="precomputed").fit(centred[train], y[train] - y[train].mean(0))
+        assert_allclose(predicted[~train], exact.predict(centred[~train]) + y[train].mean(0), atol=0.01 * y.std())
+    changed = kernel.cross_validate(x, np.where(fold[:, None] == 0, noise, y), fold)
+    assert_allclose(changed[fold == 0], predicted[fold == 0], atol=1e-3 * y.std())
+    assert abs(r2_score(noise[fold >= 0], kernel.cross_validate(x, noise, fold)[fold >= 0])) < 0.05
+
+
+@pytest.mark.parametrize("dim", [5, 60])
+def test_many_more_features_than_rows_get_the_predictions_of_each_folds_fit(problem, dim):
+    x, y = problem(30, dim, 700)
+    y[:, 3] = 0.1
+    fold = np.arange(30) % 4 - 1
+    predicted = ridge.cross_validate(x, y, fold)
+    assert np.isnan(predicted[fold < 0]).all() and (predicted[fold >= 0, 3] == 0.1).all()
+    for held in (fold == 0, fold == 2):
+        assert_allclose(predicted[held], ridge.fit(x[~held], y[~held]).predict(x[held]), atol=1e-6)
+
+
 def test_the_network_follows_its_seed(problem):
     x, y = problem(50, 8, 2)
     first, again, other = (mlp.cross_validate(x, y, np.arange(50) % 2, seed=seed) for seed in (0, 0, 1))
@@ -171,8 +213,8 @@ def test_the_network_follows_its_seed(problem):
 
 
 def test_the_kernel_refuses_too_many_rows():
-    with pytest.raises(LexstoreError, match="at most 8,000 rows"):
-        kernel.fit(np.zeros((8001, 2), np.float32), np.zeros((8001, 1)))
+    with pytest.raises(LexstoreError, match="at most 60,000 rows"):
+        kernel.fit(np.zeros((60_001, 2), np.float32), np.zeros((60_001, 1)))
 
 
 @given(st.lists(st.integers(1, 50), min_size=2, max_size=30), st.integers(0, 99))
