@@ -30,6 +30,8 @@ def binary_blocks(path: Path, advance: Advance | None = None) -> Iterator[Block]
     first = next(chunks)
     header = HEADER.match(first)
     assert header, "is_binary has seen it"
+    if header[0].endswith(b"\r\n"):
+        raise LexstoreError(f"{path} is binary, but its line endings were changed as if it were text. Fetch it again.")
     count, dim = int(header[1]), int(header[2])
     check_dim(path, dim)
     # The original tool ends each vector with a newline, and gensim does not.

@@ -151,6 +151,7 @@ def test_every_way_to_save_a_file_gives_the_same_vectors(read, content):
         ("a,1,2\n", "no word vectors"),
         (binary([(b"a", [1, 2]), (b"b", [3, 4])])[:-3], "cut short or damaged after 1"),
         (binary([(b"a", [1, 2]), (b"b", [3, 4])], count=1), "goes on after them"),
+        (binary([(b"a", [1, 2]), (b"b", [3, 4])], b"\n").replace(b"\n", b"\r\n"), "line endings were changed"),
         (binary([(b"a", [1, 2]), (b"b", [np.inf, 4])]), "'b' has a value that is not a finite"),
         (gzipped(b"a 1 2\n" * 99)[:-9], "cut short"),
         (pickle.dumps({"a": [1.0]}), "pickle"),
