@@ -30,14 +30,15 @@ def typed_table(header: Row, cells: list[Column], lines: Indices, file: TableFil
 
 
 def _check_rows(columns: list[Column], wanted: Mask, lines: Indices, header: Row, file: TableFile) -> None:
-    """Refuse rows that may be no data: the header again, as in joined files, and a last row called Total."""
+    """Refuse rows that may be no data: the header again, as in joined files, a rule below it, or a total."""
     is_doubtful = wanted & _rows_like(columns, header.cells)
-    last = np.flatnonzero(wanted)[-1]
+    first, last = np.flatnonzero(wanted)[[0, -1]]
+    is_doubtful[first] |= not any(column[first].as_py().strip("-–—:") for column in columns)
     is_doubtful[last] |= any(column[last].as_py().lower() in TOTALS for column in columns)
     if doubtful := lines[is_doubtful].tolist():
         skipped = ",".join(map(str, sorted([*file.skip_rows, *doubtful[:100]])))
         remedy = f"Leave it out with --skip-rows {skipped}, or keep it with --all-rows."
-        raise file.error(doubtful[0], f"this row repeats the header or is called a total. {remedy}")
+        raise file.error(doubtful[0], f"this row repeats the header, underlines it or is called a total. {remedy}")
 
 
 def _rows_like(columns: list[Column], cells: Sequence[str]) -> Mask:

@@ -104,9 +104,9 @@ def _may_be_above_header(first: Row, body: list[Row], file: TableFile) -> bool:
     has_gaps = any(cell.strip() and not name.strip() for name, cell in pairs)
     is_set_apart = len(body) > 1 and first.line + 1 < second.line == body[1].line - 1 and not file.skip_rows
     # A value such as `word` beside `nonword` comes again further down.
-    names_below = _usual_names([second]) - _usual_names(body[1:])
-    has_better_names = names_below and not _usual_names([first])
-    return first.may_be_comment or has_gaps or bool(has_better_names) or (is_set_apart and _are_names(second))
+    names_below = set() if _usual_names([first]) else _usual_names([second])
+    has_better_names = bool(names_below and names_below - _usual_names(body[1:]))
+    return first.may_be_comment or has_gaps or has_better_names or (is_set_apart and _are_names(second))
 
 
 def _usual_names(rows: list[Row]) -> set[str]:

@@ -82,12 +82,11 @@ def _cast(cells: Column) -> Column | None:
 
 def _readings(name: str, text: Column, line_of: LineOf, file: TableFile) -> dict[str, Column]:
     """A column's numbers under each decimal mark that fits all its cells. Nothing, if it is text."""
-    start = text[:SAMPLE_ROWS]
-    sample = start.filter(pc.invert(is_missing(start, file))).to_pylist()
-    if sample and not any(pattern.match(cell) for cell in sample for pattern in NUMBER.values()):
-        return {}
     absent = is_missing(text, file)
     cells = pc.if_else(absent, None, text) if pc.any(absent).as_py() else text
+    sample = list(filter(None, cells[:SAMPLE_ROWS].to_pylist()))
+    if sample and not any(pattern.match(cell) for cell in sample for pattern in NUMBER.values()):
+        return {}
     if cells.null_count == len(cells) or _has_codes(cells):
         return {}
     marks = file.decimal or ".,"

@@ -137,7 +137,9 @@ def _tidied(table: pa.Table, file: TableFile) -> pa.Table:
     columns = []
     for name, column in zip(names, table.columns, strict=True):
         if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
+            kind = column.type.value_type
+            kind = pa.string() if kind == pa.string_view() else kind  # as Polars has it; Arrow cannot look those up
+            column = column.cast(pa.dictionary(column.type.index_type, kind)).cast(kind)
         if pa.types.is_floating(column.type):
             column = column.cast(pa.float32()) if column.type == pa.float16() else column
             column = pc.if_else(pc.is_nan(column), None, column)

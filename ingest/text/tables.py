@@ -1,7 +1,9 @@
 """`ingest table`: a user's own rows, beside the catalog's."""
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace as changed
 from pathlib import Path
 from typing import Any
@@ -29,7 +31,20 @@ ROW_GROUP = 122_880  # DuckDB's
 ID_COLUMNS = ("sentence_id", "token_id")
 
 
+@contextmanager
+def _collecting_no_garbage() -> Iterator[None]:
+    """Sentences are millions of small objects with no cycles, and looking through them takes a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 @recorded
+@_collecting_no_garbage()
 def ingest_table(
     store: Store,
     name: str,

@@ -242,6 +242,7 @@ def test_an_unnamed_index_in_parquet_is_the_first_column(read):
         ("word,x\na,1\nb,2\nTotal,3\n", "line 4: .* total.*--skip-rows 4", {"skip_rows": frozenset({4})}, [1, 2]),
         ("word,x\na,1\nb,2\nTotal,3\n", "--all-rows", {"all_rows": True}, [1, 2, 3]),
         ("cue,x\na,b\ncue,x\n", "line 3: .* repeats the header", {"skip_rows": frozenset({3})}, ["b"]),
+        ("cue,x\n,-\na,1\n", "line 2: .* underlines", {"skip_rows": frozenset({2})}, [1]),
         ("cue,x\na,b\ncue,x\n", "--all-rows", {"all_rows": True}, ["b", "x"]),
         ("y,z;x\na,b;c\nd,e;f,g\nh,i,j;k;l\n", "line 4: .* 3 cells.*--separator", None, None),
     ],

@@ -1,6 +1,7 @@
 import csv
 
 import pandas as pd
+import polars as pl
 import pytest
 
 from lexstore.ingest.text.tables import ingest_table
@@ -227,6 +228,13 @@ def test_a_data_frame_is_a_table(store):
     assert ask(store, "SELECT item, x FROM numbered") == [(5, 1.5)]
     with pytest.raises(LexstoreError, match="DataFrame cannot be read as a table"):
         ingest_table(store, "mixed", pd.DataFrame({"x": [1, "a"]}))
+
+
+def test_a_polars_frame_is_a_table(store):
+    columns = {"S": ["Owls hoot.", "Elks run."], "Word": ["owls", "run"], "x": [1.5, float("nan")], "l": [["a"], []]}
+    ingest_table(store, "items", pl.DataFrame(columns).cast({"Word": pl.Categorical}), sentence="s", target="word")
+    assert words_at(store) == ["Owls", "run"]
+    assert ask(store, "SELECT word, x, l FROM items") == [("owls", 1.5, ["a"]), ("run", None, [])]
 
 
 @pytest.mark.parametrize("values", [pd.cut([1, 5], 2), pd.period_range("2020-01", periods=2, freq="M")])
