@@ -167,7 +167,7 @@ def _separator(data: bytes, file: TableFile) -> str:
 
 def _first_lines(text: str, file: TableFile) -> list[tuple[int, str]]:
     wanted = [(number, line) for number, line in enumerate(text.split("\n"), 1) if file.wants(number, [line])]
-    return wanted[:HEAD_ROWS] or [(1, "")]
+    return [(number, line) for number, line in wanted if not line.startswith("# ")][:HEAD_ROWS] or [(1, "")]
 
 
 def _has_row_names(text: _Text, head: list[Row]) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...store.reporting import log
 from .table_file import MISSING, TableFile, name_key
 
-HEAD_ROWS = 30
+HEAD_ROWS = 60
 NUMBER_LIKE = re.compile(r"\s*[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 USUAL_NAMES = {"word", "words", "lemma", "token", "form", "sentence", "text", "item", "stimulus", "label", "id"}
 QUALTRICS_CELL = '{"ImportId":'

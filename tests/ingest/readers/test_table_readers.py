@@ -60,6 +60,7 @@ SAVED = {
     "title with no gap": "Ratings\n" + CSV,
     "padded title": "Study 1,,\n,,\n" + CSV,
     "comments": "# made in R\n" + CSV,
+    "many comments": "# made in R\n" * 45 + CSV,
     "sep line": "sep=;\n" + CSV.replace(",", ";"),
     "code fence": f"```csv\n{CSV}```\n",
     "empty rows and columns": CSV.replace("\n", ",,\n,,,,\n"),
@@ -179,7 +180,10 @@ def test_an_untrimmed_column_keeps_its_spaces_however_the_file_is_parsed(read):
 
 
 def test_a_comment_with_a_comma_does_not_make_lone_quote_marks_pair(read):
-    assert read('# by me, today\nword\na\n"\nb\n"\nc\n') == {"word": ["a", '"', "b", '"', "c"]}
+    text = '# by me, today\nword\na\n"\nb\n"\nc\n'
+    with pytest.raises(LexstoreError, match="--header-row 2"):
+        read(text)
+    assert read(text, separator=",") == {"word": ["a", '"', "b", '"', "c"]}
 
 
 def test_a_row_of_missing_values_is_a_row(read):
