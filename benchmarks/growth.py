@@ -43,6 +43,7 @@ def steps(folder: Path, rows: int) -> dict[str, tuple[str, object]]:
     """Each command's arguments, and the same as a call on a store. Later ones read what earlier ones wrote."""
     text, some = folder / "text.txt", f"FROM tokens LIMIT {rows}"
     frequent = f"SELECT form AS word FROM tokens GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {rows // 100}"
+    fortieth = f"FROM t LIMIT {max(rows // 40, 50)}"
     open_, encoder = query.connect, {"model": MODEL, "layers": 1}
 
     def mapping(method: str) -> tuple[str, object]:
@@ -87,7 +88,26 @@ def steps(folder: Path, rows: int) -> dict[str, tuple[str, object]]:
             "similarity v t --key word --key other --by label",
             lambda s: analysis.similarity(open_(s), "v", "t", key=["word", "other"], by="label"),
         ),
-        **{f"map --method {method}": mapping(method) for method in ("pls", "ridge", "mlp")},
+        "similarity --against": (
+            "similarity v t --key word --key other --against f0",
+            lambda s: analysis.similarity(open_(s), "v", "t", key=["word", "other"], against="f0"),
+        ),
+        "rsa": (f"rsa v --rows '{fortieth}'", lambda s: analysis.rsa(open_(s), "v", rows=fortieth)),
+        "cluster": ("cluster v t --show summary", lambda s: analysis.cluster(open_(s), "v", "t", show="summary")),
+        "project --plot .html": (
+            f"project v t -o {folder}/p.parquet --plot {folder}/p.html",
+            lambda s: analysis.project(open_(s), "v", "t").plot(folder / "p.html"),
+        ),
+        "map": ("map v --targets t", lambda s: analysis.map_features(open_(s), "v", targets="t")),
+        "map --covariates": (
+            "map v --targets t --features f0 --covariates f1,f2",
+            lambda s: analysis.map_features(open_(s), "v", targets="t", features="f0", covariates="f1,f2"),
+        ),
+        **{f"map --method {method} --save": mapping(method) for method in ("pls", "ridge")},
+        "map --method mlp": (
+            f"map v --targets '{fortieth}' --method mlp",
+            lambda s: analysis.map_features(open_(s), "v", targets=fortieth, method="mlp"),
+        ),
         "decode": (
             f"decode pls v t -o {folder}/d.csv",
             lambda s: analysis.decode(open_(s), "pls", "v", "t").write(folder / "d.csv"),

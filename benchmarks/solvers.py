@@ -19,7 +19,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from lexstore.analysis.solvers import logistic, pls, ridge
+from lexstore.analysis.solvers import kernel, logistic, pls, ridge
 from lexstore.analysis.solvers.classifiers import Classifier
 from lexstore.analysis.solvers.logistic_tuning import candidates_for
 from lexstore.analysis.solvers.parallel import each
@@ -112,6 +112,51 @@ def bench_leaving_out(scratch: Path) -> Iterator[Figure]:
         theirs, (by_pls,) = timed(partial(pls.cross_validate, x, y, fold, [30]))
         assert np.square(predicted - y).mean() < np.square(by_pls - y).mean()
         yield race(f"Leave-one-out ridge, {rows:,} x {dim:,} to {features}", ours, "lexstore's PLS", theirs, 1)
+
+
+def bench_kernel(scratch: Path) -> Iterator[Figure]:
+    x, y = synthetic(534, 300, 65)
+    fold = np.arange(534)
+    theirs, _ = timed(partial(pls.cross_validate, x, y, fold, [30]), 3)
+    for name, solver, goal in ("ridge", ridge, 2), ("kernel ridge", kernel, 1):
+        ours, _ = timed(partial(solver.cross_validate, x, y, fold), 3)
+        yield race(f"Leave-one-out {name}, 534 x 300 to 65", ours, "lexstore's PLS", theirs, goal)
+    run = process(sys.executable, "-c", MANY_WORDS)
+    ours = f"{run.peak_bytes / 1e9:.3g} GB, {run.seconds:.0f} s"
+    yield Figure("Kernel ridge on 40,000 x 300, 10 folds", ours, "limit: 4 GB", 4e9 / run.peak_bytes, 1)
+
+
+MANY_WORDS = """
+import numpy as np
+from benchmarks.solvers import kernel, synthetic
+x, y = synthetic(40_000, 300, 1)
+kernel.cross_validate(x, y + np.abs(y), np.arange(40_000) % 10)
+"""
+
+
+def bench_voxels(scratch: Path) -> Iterator[Figure]:
+    from himalaya.backend import set_backend
+    from himalaya.kernel_ridge import KernelRidgeCV
+    from himalaya.ridge import RidgeCV as HimalayaRidgeCV
+
+    x, y = synthetic(2_000, 768, 50_000)
+    held = tenths(x) == 0
+    ours, predicted = timed(lambda: ridge.cross_validate(x, y, tenths(x)))
+    z, some = StandardScaler().fit(x[~held]).transform(x), y[:, :5_000].astype(np.float32)
+
+    def peer(backend: str, kind: Any) -> np.ndarray:
+        set_backend(backend)
+        model = kind(PENALTIES * 768, fit_intercept=True, solver_params={"local_alpha": False})
+        return np.asarray(model.fit(z[~held], some[~held]).predict(z[held]))
+
+    with warnings.catch_warnings(action="ignore"):
+        runs = [timed(partial(peer, b, k)) for b in ("numpy", "torch") for k in (HimalayaRidgeCV, KernelRidgeCV)]
+    set_backend("numpy")
+    theirs, expected = min(runs, key=lambda run: run[0])
+    errors = [np.square(guess - some[held]).mean() for guess in (predicted[held, :5_000], expected)]
+    assert abs(errors[0] / errors[1] - 1) < 0.05
+    peer_name = "himalaya's fastest of four, on 5,000 features only, scaled from 1 fold"
+    yield race("Ridge with a tuned penalty, 10 folds, 2,000 x 768 to 50,000", ours, peer_name, 10 * theirs, 2)
 
 
 def verbnet_tasks() -> list[tuple[np.ndarray, np.ndarray]]:

@@ -3,6 +3,7 @@
 A slot is a row's number when the space's segments are laid end to end.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -18,6 +19,8 @@ from .provenance import Space
 NO_VECTOR = -1  # the slot of a token without pieces or in a space without layers, or of a word that it lacks
 NOT_ENCODED = -2  # the slot of a token that the space has never seen
 KEY_TABLES = {"token": "token_runs", "type": "words"}
+BEST_SLOT = "arg_min(slot, (keys.word <> lower(keys.word), slot))"
+SCANS_BEFORE_A_DICTIONARY = 20
 
 
 class SpaceIndex:
@@ -28,6 +31,8 @@ class SpaceIndex:
         self.owner = owner
         self.draft = draft
         self.space = space
+        self._scans: Counter[str] = Counter()
+        self._dictionaries: dict[str, dict[str, int]] = {}
 
     @cached_property
     def chunks(self) -> dict[int, list[Chunk]]:
@@ -109,16 +114,29 @@ class SpaceIndex:
     def word_slots(self, words: pa.Array) -> np.ndarray:
         """Look words up in NFC: exactly, and failing that without case, where lower case wins."""
         slots = np.full(len(words), NO_VECTOR)
-        exactly = "keys.word = nfc_normalize(asked.word)"
-        without_case = f"{fold_sql('keys.word')} = {fold_sql('asked.word')}"
-        for is_match in (exactly, without_case):
+        for own, asked in (("keys.word", "nfc_normalize(asked.word)"), (fold_sql("keys.word"), fold_sql("asked.word"))):
             if len(lacking := np.flatnonzero(slots < 0)):
-                query = f"""
-                    SELECT i, arg_min(slot, (keys.word <> lower(keys.word), slot)) FROM "$asked" AS asked
-                    JOIN keys ON {is_match} GROUP BY i"""
-                found = self._ask(query, asked=pa.table({"i": lacking, "word": words.take(lacking)}))
-                slots[found[0].to_numpy()] = found[1].to_numpy()
+                slots[lacking] = self._slots_where_equal(own, asked, words.take(lacking))
         return slots
+
+    def _slots_where_equal(self, own: str, asked: str, words: pa.Array) -> np.ndarray:
+        """Compares two SQL expressions: one of the space's words, and one of `words`.
+
+        Each call reads the whole vocabulary, until there have been so many that a dictionary of it pays.
+        """
+        table = pa.table({"i": np.arange(len(words)), "word": words})
+        self._scans[own] += 1
+        if self._scans[own] <= SCANS_BEFORE_A_DICTIONARY:
+            query = f'SELECT i, {BEST_SLOT} FROM "$asked" AS asked JOIN keys ON {own} = {asked} GROUP BY i'
+            places, found = self._ask(query, asked=table).columns
+            slots = np.full(len(words), NO_VECTOR)
+            slots[places.to_numpy()] = found.to_numpy()
+            return slots
+        if own not in self._dictionaries:
+            spellings, found = self._ask(f"SELECT {own}, {BEST_SLOT} FROM keys GROUP BY 1").columns
+            self._dictionaries[own] = dict(zip(spellings.to_pylist(), found.to_pylist(), strict=True))
+        spellings = self.catalog.table(f'SELECT {asked} FROM "$asked" AS asked ORDER BY i', asked=table)[0]
+        return np.array([self._dictionaries[own].get(each, NO_VECTOR) for each in spellings.to_pylist()])
 
     def words(self, slots: np.ndarray | None = None) -> pa.Table:
         """`word`, `count` and `slot`, by slot: of every word, or of those in `slots`."""

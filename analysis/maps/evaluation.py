@@ -117,7 +117,8 @@ class Evaluation:
         sample, regressor = self.sample, self.regressor
 
         def scored(values: np.ndarray) -> np.ndarray:
-            return self._basis.transform(values[sample.tested]) if self._basis else values[sample.tested]
+            tested = values if sample.tested.all() else values[sample.tested]
+            return self._basis.transform(tested) if self._basis else tested
 
         gold, baseline = scored(self._y), scored(training_means(self._y, sample.fold))
         with progress("Mapping", len(self.selections)) as advance:

@@ -1,8 +1,9 @@
 """A map's metrics, for all its held-out rows or for some of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +11,10 @@ from ..inference import held_out
 from ..inference.held_out import Contributions, Tested
 from ..solvers import metrics
 from ..solvers.metrics import defined_mean
+from ..solvers.parallel import blocks, each
 
+T = TypeVar("T")
+BLOCK_CELLS = 2**18
 METRICS = (
     *("mse", "explained_variance", "top1", "top5", "top10"),
     *("item_rho", "item_rho_centered", "item_rho_centered_pooled"),
@@ -65,15 +69,29 @@ class Scores:
             }[metric]()
         return self._known[metric]
 
-    def _learnt(self, rows: np.ndarray) -> np.ndarray:
+    def _in_blocks(self, work: Callable[["Scores"], T], rows: np.ndarray) -> list[T]:
+        """`work` on some rows, a block of features at a time and on all cores. There may be 50,000 features."""
+
+        def of_block(features: slice) -> T:
+            arrays = (self.predicted, self.gold, self.baseline, self.by_covariates)
+            return work(Scores(*(array if array is None else array[rows, features] for array in arrays)))  # pyright: ignore[reportArgumentType]
+
+        return each(of_block, blocks(self.gold.shape[1], int(rows.sum()), BLOCK_CELLS))
+
+    @property
+    def _learnt(self) -> np.ndarray:
         """What the vectors add to the training mean. Where that is only rounding, it is nothing."""
-        learnt = self.predicted[rows] - self.baseline[rows]
-        learnt[np.abs(learnt) < 1e-12 * np.abs(self.baseline[rows])] = 0
+        learnt = self.predicted - self.baseline
+        learnt[np.abs(learnt) < 1e-12 * np.abs(self.baseline)] = 0
         return learnt
 
     def of_features(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Each feature's figures."""
-        predicted, gold, learnt = self.predicted[rows], self.gold[rows], self._learnt(rows)
+        parts = self._in_blocks(Scores._of_each_feature, rows)
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _of_each_feature(self) -> dict[str, np.ndarray]:
+        predicted, gold, learnt = self.predicted, self.gold, self._learnt
         figures = {
             "rho": metrics.column_spearman(learnt, gold),
             "rho_pooled": metrics.column_spearman(predicted, gold),
@@ -82,14 +100,14 @@ class Scores:
             "explained_variance": metrics.explained_variance(predicted, gold),
         }
         if self.by_covariates is not None:
-            figures["covariate_variance"] = metrics.explained_variance(self.by_covariates[rows], gold)
+            figures["covariate_variance"] = metrics.explained_variance(self.by_covariates, gold)
             figures["unique_variance"] = figures["explained_variance"] - figures["covariate_variance"]
         return figures
 
     def summary(self, rows: np.ndarray, names: Sequence[str]) -> dict[str, float]:
         features = self.of_features(rows)
         values = (features[FEATURE_METRICS[n]] if n in FEATURE_METRICS else self._by_row(n)[rows] for n in names)
-        return {name: float(defined_mean(each)) for name, each in zip(names, values, strict=True)}
+        return {name: float(defined_mean(own)) for name, own in zip(names, values, strict=True)}
 
     def contributions(self, metric: str, rows: np.ndarray, tested: Tested) -> Contributions:
         """A value for each row, NaN outside `rows`, whose mean is the metric and moves as it does.
@@ -106,10 +124,15 @@ class Scores:
             arrays = (predicted, self.gold, self.baseline, tested.groups, tested.fold)
             values[rows], unseen_variance = held_out.explained_variance(*(array[rows] for array in arrays))
         elif metric in FEATURE_METRICS:
-            influence_on = metrics.pearson_influence if metric == "feature_r" else metrics.spearman_influence
-            predicted = self.predicted[rows] if metric == "feature_rho_pooled" else self._learnt(rows)
-            by_feature, influences = influence_on(predicted, self.gold[rows])
-            values[rows] = defined_mean(by_feature + influences, 1)
+            sums, counts = zip(*self._in_blocks(lambda block: block._correlations_by_row(metric), rows), strict=True)
+            values[rows] = np.sum(sums, axis=0) / (sum(counts) or np.nan)
         else:
             values[rows] = self._by_row(metric)[rows]
         return Contributions(values, unseen_variance)
+
+    def _correlations_by_row(self, metric: str) -> tuple[np.ndarray, int]:
+        """Each row's contributions, summed over the features whose correlation is defined; and how many those are."""
+        influence_on = metrics.pearson_influence if metric == "feature_r" else metrics.spearman_influence
+        predicted = self.predicted if metric == "feature_rho_pooled" else self._learnt
+        by_feature, influences = influence_on(predicted, self.gold)
+        return np.nansum(by_feature + influences, 1), np.count_nonzero(~np.isnan(by_feature))

@@ -57,7 +57,9 @@ def centered_row_spearman(predicted: np.ndarray, gold: np.ndarray, baseline: np.
     With `baseline`, (rows, features), that is taken from the predictions instead.
     """
     mean = gold.mean(0)
-    return row_spearman(predicted - (mean if baseline is None else baseline), gold - mean)
+    origin = np.broadcast_to(mean if baseline is None else baseline, gold.shape)
+    parts = blocks(len(gold), gold.shape[1])
+    return np.concatenate([row_spearman(predicted[part] - origin[part], gold[part] - mean) for part in parts])
 
 
 def pearson_influence(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -24,6 +24,14 @@ def layers(db):
     return get(db, "bert@all", [5, 2, 5]).array
 
 
+def test_many_lookups_in_one_space_give_what_the_first_gave(db, add_words):
+    add_words(db, "w", ["Polish", "polish", "ΟΔΟΣ", "café"], np.eye(4))
+    asked = ["POLISH", "Polish", "οδος", "cafe\u0301", "nope"]
+    for _ in range(25):
+        found = db.vectors("w", asked, missing="nan")
+        assert found[:4].argmax(1).tolist() == [1, 0, 2, 3] and np.isnan(found[4]).all()
+
+
 def test_every_form_of_space(db, layers):
     static = db.vectors("static", [5, 2, 5])
     for space, combine, expected in [
