@@ -202,7 +202,8 @@ class Encoder:
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
-                if len(batch.lengths) == 1:
+                # Under a masked model even one row may shrink, since its copies fill a batch.
+                if len(batch.lengths) == 1 and self._batch_pieces <= batch.ids.size:
                     raise self._no_room("one sentence") from error
                 self._batch_pieces = min(self._batch_pieces, batch.ids.size) // 2
                 log.info("Out of memory: going on with batches of %d pieces", self._batch_pieces)

@@ -43,7 +43,7 @@ class CausalPredictor:
         self._depth = depth
         self._device = device
         self._is_corrected = bool(head.starts_word.any())  # a piece that marks the end of a word needs no correction
-        self._sets = _with_all_pieces([head.starts_word | head.ends_text, ~head.starts_word], device)
+        self._sets = _as_matrix(head, [head.starts_word | head.ends_text, ~head.starts_word], device)
 
     def run(self, batch: Batch, scored: Scored, layers: Sequence[int], take: Take, most_pieces: int) -> Tensor:
         """Do what `Network.run` does, and give the targets' (2, targets) surprisals and entropies in bits."""
@@ -96,7 +96,7 @@ class MaskedPredictor:
         self._network = network
         self._head = head
         self._depth = depth
-        self._sets = _with_all_pieces([np.ones_like(head.starts_word)], device)[:1]
+        self._sets = _as_matrix(head, [], device)
 
     def run(self, batch: Batch, scored: Scored, layers: Sequence[int], take: Take, most_pieces: int) -> Tensor:
         """As `CausalPredictor.run`. Each piece takes a copy of its row, and `most_pieces` are read at once."""
@@ -126,13 +126,13 @@ def predictor_for(network: Network, head: Head, depth: int, device: torch.device
     return kind(network, head, depth, device)
 
 
-def _with_all_pieces(sets: list[np.ndarray], device: torch.device) -> Tensor:
+def _as_matrix(head: Head, sets: list[np.ndarray], device: torch.device) -> Tensor:
     """(1 + sets, vocabulary), with a 1 for each member. The first row is the whole vocabulary."""
-    return send(np.array([np.ones_like(sets[0]), *sets], np.float32), device)
+    return send(np.array([np.ones_like(head.starts_word), *sets], np.float32), device)
 
 
 def _forecasts(head: Head, states: Tensor, foreseeing: np.ndarray, pieces: np.ndarray, sets: Tensor) -> _Forecasts:
-    """State `foreseeing[i]` is asked about `pieces[i]`.
+    """State `foreseeing[i]` is asked about `pieces[i]`. `sets` comes from `_as_matrix`.
 
     The logits would be the largest array of all, so they come in blocks of the vocabulary, and only sums are kept.
     """

@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import EntryNotFoundError, HFValidationError
-
 from ....store.errors import LexstoreError
 from .network import Checkpoint
 
@@ -33,6 +30,8 @@ def loading_errors(model: object) -> Iterator[None]:
     except (LexstoreError, MemoryError):
         raise
     except Exception as error:
+        from huggingface_hub.errors import HFValidationError
+
         if "trust_remote_code" in str(error):
             remedy = "If you trust that code, add --trust-remote-code."
             raise cannot_load(model, "it needs code of its own", remedy) from error
@@ -47,6 +46,9 @@ def file_of(checkpoint: Checkpoint, name: str) -> Path | None:
     if checkpoint.is_folder:
         path = Path(checkpoint.source, name)
         return path if path.is_file() else None
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
     try:
         return Path(hf_hub_download(checkpoint.source, name, revision=checkpoint.revision))
     except EntryNotFoundError:

@@ -242,6 +242,26 @@ def test_a_model_without_a_trained_head_is_refused(language_model, reader, famil
         reader(model, surprisal=True)
 
 
+def test_so_is_a_tied_head_whose_model_was_tuned_to_embed_sentences(language_model, reader):
+    model = language_model("llama", tie_word_embeddings=True)
+    (model / "modules.json").write_text('[{"path": "", "type": "sentence_transformers.models.Transformer"}]')
+    with pytest.raises(LexstoreError, match="a sentence-transformers model"):
+        reader(model, surprisal=True)
+
+
+def test_out_of_memory_a_masked_model_reads_fewer_copies_of_one_sentence(language_model, reader, monkeypatch):
+    read = reader(language_model("bert"), surprisal=True)
+    expected, run = read(TEXTS[:1]).surprisal, read.encoder.network.run
+
+    def scarce(batch, *rest):
+        if len(batch.ids) > 1:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        run(batch, *rest)
+
+    monkeypatch.setattr(read.encoder.network, "run", scarce)
+    np.testing.assert_allclose(read(TEXTS[:1]).surprisal, expected, atol=1e-4)
+
+
 def test_elmo_is_refused(data, reader):
     with pytest.raises(LexstoreError, match="hold no language-model head"):
         reader(data / "elmo", surprisal=True)

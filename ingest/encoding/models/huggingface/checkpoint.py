@@ -79,6 +79,8 @@ def load_language_model(checkpoint: Checkpoint, config: Any) -> tuple[nn.Module,
         raise no_surprisal(source, "it is an encoder-decoder, and only its encoder runs")
     if tuned := [name for name in config.architectures or () if name.endswith(OTHER_TASKS)]:
         raise no_surprisal(source, f"it was trained for another task ({tuned[0]})")
+    if json_of(checkpoint, "modules.json"):
+        raise no_surprisal(source, "it is a sentence-transformers model, trained for another task")
     if not is_masked(config) and not _loads_as(config, transformers.AutoModelForCausalLM):
         raise no_surprisal(source, f"a model of the type '{config.model_type}' has no language-model head")
 
