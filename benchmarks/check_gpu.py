@@ -37,6 +37,7 @@ FAMILIES = {
     "deberta-v2": {"conv_kernel_size": 3},
 }
 LEAST_COSINES = {"float32": 0.99999, "auto": 0.999, "float16": 0.999, "bfloat16": 0.98}
+MOST_BITS_OFF = {"float32": 0.001, "auto": 0.2, "float16": 0.2, "bfloat16": 1.0}
 SCARCE_BYTES = 200_000_000
 
 # The command line, with segments so small that a kill falls between two of them.
@@ -58,12 +59,16 @@ def sentences(count: int) -> list[str]:
     return [" ".join(random.choice(WORDS, int(length) + 1)) for length in random.gamma(1.5, 10, count)]
 
 
-def random_model(folder: Path, family: str, last_scale: float = 1, **values: Any) -> Path:
+def random_model(
+    folder: Path, family: str, last_scale: float = 1, loader: Any = transformers.AutoModel, **values: Any
+) -> Path:
     """`last_scale` multiplies a BERT's last layer."""
-    tokenizer = transformers.BertTokenizer({p: i for i, p in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *WORDS])})
+    tokenizer = transformers.BertTokenizer(
+        {p: i for i, p in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *WORDS, "[MASK]", "##a"])}
+    )
     marks = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
     torch.manual_seed(0)
-    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(family, **SMALL | marks | values))
+    model = loader.from_config(transformers.AutoConfig.for_model(family, **SMALL | marks | values))
     if last_scale != 1:
         model.encoder.layer[-1].output.LayerNorm.weight.data *= last_scale
     model.save_pretrained(folder / family)
@@ -92,6 +97,26 @@ def check_vectors(folder: Path, device: str) -> Iterator[Finding]:
             with patch.object(encoder, "BATCHES_BEFORE_PACKING", 0):
                 found = encode(model, texts, device=device, precision=precision).array
             yield compared(found, on_cpu, precision, f"{family} in {precision}")
+
+
+def check_surprisal(folder: Path, device: str) -> Iterator[Finding]:
+    """On sentences of which each two begin alike, and on a document that is longer than the model reads at once."""
+    texts = [f"{text} {last}" for text in sentences(30) for last in WORDS[:2]]
+    causal, masked = transformers.AutoModelForCausalLM, transformers.AutoModelForMaskedLM
+    for family, loader in (("gpt2", causal), ("llama", causal), ("bert", masked)):
+        values = FAMILIES[family] | {"initializer_range": 0.1, "max_position_embeddings": 64}
+        model = random_model(folder, family, loader=loader, **values)
+        for context in ("sentence", "document"):
+            options = {"context": context, "surprisal": True, "layers": -1}
+            on_cpu = encode(model, texts, device="cpu", **options)
+            for precision, most in MOST_BITS_OFF.items():
+                with patch.object(encoder, "BATCHES_BEFORE_PACKING", 0):
+                    found = encode(model, texts, device=device, precision=precision, **options)
+                off = np.abs([found[name] - on_cpu[name] for name in ("surprisal", "entropy")]).max()
+                yield (
+                    off <= most,
+                    f"{family} in {precision}, by {context}: surprisal is within {off:.4f} bits of the CPU's",
+                )
 
 
 def check_overflow(folder: Path, device: str) -> Iterator[Finding]:
@@ -168,7 +193,7 @@ def main(name: str = "auto") -> None:
     card = torch.cuda.get_device_name(device) if device.startswith("cuda") else device
     print(f"{card}, torch {torch.__version__}, transformers {transformers.__version__}")
     failures = 0
-    for check in (check_vectors, check_overflow, check_running_out_of_memory, check_kill_and_resume):
+    for check in (check_vectors, check_surprisal, check_overflow, check_running_out_of_memory, check_kill_and_resume):
         with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             for passed, seen in check(Path(folder), device):
                 print("ok    " if passed else "FAILED", seen, flush=True)

@@ -1,5 +1,6 @@
 """The peers for encoding: a model's bare forward pass under ONNX Runtime and under OpenVINO, each at its best."""
 
+import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -68,6 +69,7 @@ def onnx_runtime(model: Exported) -> Engine:
 
 
 def openvino(model: Exported, precision: str = "f32") -> Engine:
+    sys.modules["openvino_telemetry"] = None  # or importing OpenVINO reports its use over the network
     import openvino
 
     settings = {
