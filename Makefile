@@ -41,6 +41,8 @@ TEXT ?= $(if $(LEXSTORE_DATA),$(wildcard $(LEXSTORE_DATA)/wikipedia/*.gz),$(OUT)
 WIKIPEDIA := https://raw.githubusercontent.com/jason-feng/wikiVisual/1c0fac92f29f17c1603bfffbe864e0dfdff66897/text
 DATASETS := ewt uds alternation binder verbnet simlex warriner animacy object-animacy causative
 DISTILBERT := distilbert/distilbert-base-uncased
+FRAMED := distilbert_frames bert_frames@13..24 mpnet_frames@7..12 t5_frames@7..12
+JOINED := distilbert_frames+bert_frames@13..24+mpnet_frames@7..12+t5_frames@7..12
 IN_STORE := $(BIN)/lexstore --store $(OUT)/papers.lex
 
 papers: .venv/with-ingest $(OUT)/datasets.done $(OUT)/ppmi.done $(OUT)/sgns.done
@@ -51,6 +53,11 @@ papers: .venv/with-ingest $(OUT)/datasets.done $(OUT)/ppmi.done $(OUT)/sgns.done
 	$(IN_STORE) ingest tokens distilbert --model $(DISTILBERT) --rows chersoni_tokens
 	$(IN_STORE) ingest types distilbert_words --model $(DISTILBERT) --words chersoni_words --contexts $(CONTEXTS) $(TEXT)
 	$(IN_STORE) study chersoni ppmi sgns distilbert_words distilbert -o $(OUT)/chersoni
+	$(IN_STORE) ingest types distilbert_frames --model $(DISTILBERT) --words binder --layers 6
+	$(IN_STORE) ingest types bert_frames --model google-bert/bert-large-uncased --words binder --layers 13..24
+	$(IN_STORE) ingest types mpnet_frames --model sentence-transformers/all-mpnet-base-v2 --words binder --layers 7..12
+	$(IN_STORE) ingest types t5_frames --model google/flan-t5-base --words binder --layers 7..12
+	$(IN_STORE) map $(FRAMED) $(JOINED) --targets binder --method kernel --cv loo -o $(OUT)/chersoni/frames.csv
 
 $(OUT)/datasets.done: | .venv/with-ingest
 	for name in $(DATASETS); do \

@@ -11,7 +11,7 @@ MODELS = {
     r"(.*/)?gpt2-xl": "GPT2-XL",
     r"(.*/)?pythia-70m(-deduped)?": "Pythia-70m",
     r".*elmo.*": "ELMo",
-    r"glove\.w2": "GloVe",
+    r"glove\.w\d+": "GloVe",
     r"fasttext\.w2": "FastText",
     **{rf"{m.lower()}\.{c}": f"{m}.{c}" for m in ("PPMI", "SGNS") for c in ("w2", "synf", "synt")},
 }
