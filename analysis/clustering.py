@@ -1,5 +1,6 @@
 """`cluster`: the senses of each word, or groups of words."""
 
+import logging
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, get_args
@@ -34,6 +35,7 @@ MOST_PANELS = 16
 class _Found:
     """The clusters of one value of --by, in one layer."""
 
+    code: int  # its place among the values
     value: Any
     label: Cells
     rows: np.ndarray  # indexes into the table
@@ -70,7 +72,6 @@ def cluster(
     values, codes = column_codes(table, column) if column else ([None], np.zeros(len(table), np.int64))
     classes = None if gold is None else column_codes(table, gold)[1]
     kept = population.ordered(np.ones(len(table), bool), codes[:, None])
-    subsets = places_by_code(codes[kept])
     if k is not None and not column and k > len(kept):
         raise LexstoreError(f"{len(kept):,} rows cannot make {k:,} clusters.")
 
@@ -80,9 +81,15 @@ def cluster(
         for selection, label in zip(selections, labels(selections), strict=True):
             x = population.scaled_vectors(selection, kept, standardize=standardize)
             by_layer.append([])
-            for code, places in subsets:
+            has_direction = np.flatnonzero(x.any(1))
+            if len(has_direction) < len(x):
+                population.say("Rows with a vector of zeros have no cosine, and are left out.", logging.WARNING)
+            if not len(has_direction):
+                raise LexstoreError(f"in {selection}, all these rows have a vector of zeros.")
+            for code, among in places_by_code(codes[kept[has_direction]]):
+                places = has_direction[among]
                 found = _Found(
-                    values[code] if code >= 0 else None, label, kept[places], find_clusters(x[places], k, seed)
+                    code, values[code] if code >= 0 else None, label, kept[places], find_clusters(x[places], k, seed)
                 )
                 by_layer[-1].append(found)
                 if len(selections) == 1 and len(pictured) < MOST_PANELS:
@@ -93,13 +100,13 @@ def cluster(
 
     summary, name = grouped(_summary(population, by_layer, classes), column)
     if pictured:
-        draw = partial(plots.clusters, pictured, len(subsets))
+        draw = partial(plots.clusters, pictured, len(by_layer[0]))
     else:
         draw = partial(plots.scores, summary.rows(), "clusters" if gold is None else "ari", name)
     if show == "summary":
-        return Result(summary.table, draw, [name, "layer", "rows", "clusters", "ari", "example"])
+        return Result(summary.table, draw, [name, "layer" if len(selections) > 1 else None, "sizes", "ari", "example"])
     items = pa.concat_tables([_items(table, layer) for layer in by_layer], promote_options="default")
-    return Result(items, draw, [column, *population.key_names, gold, "layer", "cluster", "centrality"])
+    return Result(items, draw, [column, *population.key_names, gold, "given_cluster", "layer", "cluster", "centrality"])
 
 
 def _items(table: pa.Table, layer: list[_Found]) -> pa.Table:
@@ -113,7 +120,7 @@ def _items(table: pa.Table, layer: list[_Found]) -> pa.Table:
 
 
 def _summary(population: Population, by_layer: list[list[_Found]], classes: np.ndarray | None) -> list[Cells]:
-    everything = [found for same_value in zip(*by_layer, strict=True) for found in same_value]
+    everything = sorted((found for layer in by_layer for found in layer), key=lambda found: found.code)
     central = np.concatenate([found.rows[found.clusters.most_central()] for found in everything])
     examples = iter(captions_of(population, central))
     rows = []

@@ -25,7 +25,7 @@ from .sampling.population import Population
 
 Method = Literal["pca", "tsne"]
 
-MOST_ROWS = 500_000
+MOST_ROWS = 250_000
 TSNE_ROWS = range(5, 50_001)
 AXIS_NAMES = {"pca": plots.COMPONENTS, "tsne": ("t-SNE", "")}
 

@@ -1,7 +1,7 @@
 """`rsa`: whether two spaces, or a space and some ratings, arrange the same rows alike."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Any, Literal, TypeVar
@@ -11,18 +11,18 @@ import numpy as np
 from ..query.connection import Connection, Rows, one_snapshot
 from ..query.keys import Key
 from ..query.results import Result
-from ..query.scaling import Scaling, z_factor
+from ..query.scaling import z_factor
 from ..query.selections import Combine, Selection, labels, select
 from ..store.errors import LexstoreError, check_choice
 from ..store.reporting import log, progress
 from .figures import plots
-from .geometry.pairs import Pairs, Strips, all_scores, centred_products, ranked_distances, sums_by_row
+from .geometry.pairs import Pairs, Strips, all_scores, centred_products, ranked_distances, sums_by_row, within_kinds
 from .inference import pair_scores
 from .inference.estimates import correct_p_values
 from .maps.targets import Targets
 from .sampling.features import Features
 from .sampling.groups import Relations
-from .sampling.population import Population
+from .sampling.population import TO_DRAW_SOME, Population
 from .solvers.parallel import cores, each
 
 T = TypeVar("T")
@@ -35,6 +35,8 @@ LEAST_ROWS = 4
 MOST_ROWS = 20_000
 MOST_HEAT_VALUES = 10**9  # that a heat map holds at once: each layer's ranks, or for CKA its vectors
 BYTES_FOR_A_PAIR = 12  # its sort key and its rank
+LENGTH_STEP = 1.1  # Lists count as equally long within this factor.
+OTHER_SALT = 0x5DEECE66D << 24
 NO_TEST = dict.fromkeys(("ci_low", "ci_high", "p", "p_uncorrected"), np.nan)
 
 
@@ -71,7 +73,7 @@ def rsa(
     if against is not None and features is not None:
         raise LexstoreError("compare with a space (--against) or with ratings (--features), not with both.")
     own = select(db.snapshot, spaces, combine)
-    others = [] if against is None else select(db.snapshot, against, combine)
+    others = [] if against is None else list(map(_with_other_noise, select(db.snapshot, against, combine)))
     population = Population(db, rows, key, [*own, *others])
     rated = None if others else _ratings(population, rows, features, group, method, standardize)
     y = np.zeros((len(population.table), 1)) if rated is None else rated.y
@@ -79,7 +81,7 @@ def rsa(
     if not LEAST_ROWS <= len(kept) <= MOST_ROWS:
         raise LexstoreError(
             f"rsa compares all pairs, and takes {LEAST_ROWS} to {MOST_ROWS:,} rows, not {len(kept):,}. "
-            f"To draw some, use: FROM (ROWS) USING SAMPLE reservoir(5000 ROWS) REPEATABLE (0)"
+            f"{TO_DRAW_SOME if len(kept) > MOST_ROWS else 'Select more.'}"
         )
 
     def side(selection: Selection) -> _Side:
@@ -87,17 +89,28 @@ def rsa(
 
     first = list(map(side, own))
     second = list(map(side, others)) or [_Side(None, lambda: _z_scores(y[kept]) if standardize else y[kept])]
+    relations = Relations(population, group, y, rated.names if rated else ())
     if len(first) > 1 and len(second) > 1:
         figures = _heat_map(method, first, second, len(kept))
     else:
-        relations = Relations(population, group, y, rated.names if rated else ())
-        figures = _with_tests(METHODS[method], first, second, _groups(relations, kept))
+        lengths = _kinds_of_length(population, kept)
+        figures = _with_tests(METHODS[method], first, second, _groups(relations, kept), lengths)
+    if any(np.isnan(cells.get("score_adjusted", cells["score"])) for cells in figures):
+        log.warning("There is no score where all pairs of rows are equally far apart.")
     against_cells = [{"against": cells["space"], "against_layer": cells["layer"]} for cells in labels(others)]
     names = product(labels(own), against_cells or [{"against": "features", "against_layer": None}])
     counts = {"method": method, "rows": len(kept), "skipped": len(y) - len(kept)}
     summary = Result.of(a | b | counts | cells for (a, b), cells in zip(names, figures, strict=True))
-    brief = ["space", "layer", "against", "against_layer", "score", "ci_low", "ci_high", "p"]
+    brief = ["space", "layer", "score", "score_adjusted", "ci_low", "ci_high", "p"]
+    if len(others) > 1:
+        brief.append("against_layer")
     return Result(summary.table, partial(plots.likeness, summary.rows()), brief)
+
+
+def _with_other_noise(selection: Selection) -> Selection:
+    """`random` on this side must not have the values that it has on the other."""
+    parts = (part if part.stored else replace(part, random_salt=OTHER_SALT) for part in selection.parts)
+    return replace(selection, parts=tuple(parts))
 
 
 def _ratings(
@@ -112,12 +125,12 @@ def _ratings(
 
 
 def _z_scores(y: np.ndarray) -> np.ndarray:
-    return Scaling(y.mean(0), z_factor((y - y[0]).var(0)))(y)
+    return (y - y.mean(0)) * z_factor((y - y[0]).var(0))
 
 
 def _groups(relations: Relations, rows: np.ndarray) -> np.ndarray:
     """A word that all rows share is the subject of the question, and relates none."""
-    groups = relations.grouping(rows).of_row
+    groups = relations.for_folds(rows).of_row
     return np.arange(len(rows)) if relations.is_default and not groups.any() else groups
 
 
@@ -138,28 +151,39 @@ def _heat_map(method: str, first: list[_Side], second: list[_Side], rows: int) -
     return [{"score": score} | NO_TEST for score in all_scores(geometries, *places).ravel().tolist()]
 
 
-def _with_tests(prepare: Prepare, first: list[_Side], second: list[_Side], groups: np.ndarray) -> list[Cells]:
-    """One side has a single member, which is prepared once."""
+def _kinds_of_length(population: Population, rows: np.ndarray) -> np.ndarray:
+    """A code for each row, which is the same for lists of about one length."""
+    lengths = sum(1 / keys.sizes[rows] for keys in population.lookup.keys)
+    return np.unique(np.round(np.log(lengths) / np.log(LENGTH_STEP)), return_inverse=True)[1]
+
+
+def _with_tests(
+    prepare: Prepare, first: list[_Side], second: list[_Side], groups: np.ndarray, lengths: np.ndarray
+) -> list[Cells]:
+    """One side has a single member. `lengths` has each row's kind of length."""
     [single], swept = (second, first) if len(second) == 1 else (first, second)
     everything, unrelated = Pairs.all_of(len(groups)), Pairs(groups)
-    can_be_judged = pair_scores.can_be_judged(unrelated.sizes)
-    has_relatives = unrelated.count < everything.count
-    if not can_be_judged:
+    sums = _sums(prepare, single, swept, everything)
+    figures: list[Cells] = [{"score": float(pair_scores.score_of(own.sum(0)))} for own in sums]
+    if not pair_scores.can_be_judged(unrelated.sizes):
         log.warning(
             f"No interval or test: the rows make {len(unrelated.sizes)} group(s), and that needs "
             f"{pair_scores.LEAST_GROUPS} of about equal size. If the rows are unrelated, add --group none."
         )
-    elif has_relatives:
-        log.info(
-            f"{1 - unrelated.count / everything.count:.2%} of the pairs are of related rows, which are alike in any "
-            f"space. score_unrelated leaves them out, and so do the interval and p."
-        )
-    sums = _sums(prepare, single, swept, everything)
-    figures: list[Cells] = [{"score": float(pair_scores.score_of(own.sum(0)))} for own in sums]
-    if not can_be_judged:
         return [cells | NO_TEST for cells in figures]
-    for cells, own in zip(figures, _sums(prepare, single, swept, unrelated) if has_relatives else sums, strict=True):
+
+    def adjusted(x: np.ndarray, pairs: Pairs) -> Strips:
+        return within_kinds(prepare(x, pairs), pairs, lengths) if lengths.any() else prepare(x, pairs)
+
+    causes = ["pairs of related rows"] if unrelated.count < everything.count else []
+    causes += ["the lengths of the lists or sentences"] if lengths.any() else []
+    if causes:
+        log.info(f"Any two spaces agree on {' and on '.join(causes)}. score_adjusted, and its p, leave that out.")
+        sums = _sums(adjusted, single, swept, unrelated)
+    for cells, own in zip(figures, sums, strict=True):
         cells |= pair_scores.judged(own, groups, cells["score"])
+        if not causes:
+            del cells["score_adjusted"]
     return correct_p_values(figures)
 
 

@@ -18,7 +18,7 @@ from .figures import plots
 from .geometry.cosines import Cosines
 from .inference import jackknife
 from .inference.correlations import LEAST_GROUPS, Correlation
-from .inference.estimates import COMPARISON, comparison_cells, correct_p_values
+from .inference.estimates import comparison_cells, correct_p_values
 from .maps.fitted import FeatureMap, load_map
 from .sampling.features import numeric_column
 from .sampling.groups import Relations
@@ -31,6 +31,7 @@ MOST_ROWS = 5_000_000
 @dataclass(frozen=True)
 class _Subset:
     value: Any  # of the column --by
+    asked: int  # its rows in ROWS
     places: np.ndarray  # among the rows that were kept
     links: list[np.ndarray]
 
@@ -77,9 +78,8 @@ def similarity(
     cosines = [measure.of(population, selection, kept) for selection in selections]
     cells = labels(selections)
     if ratings is not None:
-        cells = [label | {"skipped": len(population.table) - len(kept)} for label in cells]
         summary, name = grouped(_correlations(subsets, cells, cosines, ratings[kept], compare), column)
-        brief = [name, "space", "layer", "rows", "rho", *(COMPARISON[:4] if compare else ("ci_low", "ci_high"))]
+        brief = [name, "space", "layer", "rho", *(("difference", "p") if compare else ("rows", "ci_low", "ci_high"))]
         return Result(summary.table, partial(plots.scores, summary.rows(), "rho", name), brief)
     if column:
         summary, name = grouped(_means(subsets, cells, cosines), column)
@@ -107,49 +107,58 @@ def _subsets(
 ) -> list[_Subset]:
     values, codes = column_codes(population.table, by) if by else ([None], np.zeros(len(population.table), np.int64))
     relations = Relations(population, group, (codes if ratings is None else ratings)[:, None])
+    asked = np.bincount(codes + 1).tolist()
     return [
-        _Subset(values[code] if code >= 0 else None, places, relations.links(kept[places]))
+        _Subset(values[code] if code >= 0 else None, asked[code + 1], places, relations.links(kept[places]))
         for code, places in places_by_code(codes[kept])
     ]
 
 
 def _means(subsets: list[_Subset], cells: list[Cells], cosines: list[np.ndarray]) -> list[Cells]:
-    rows = []
+    rows, cosines = [], _on_the_same_rows(cosines)
     for subset in subsets:
         for label, own in zip(cells, cosines, strict=True):
             found = jackknife.mean(own[subset.places], subset.links)
             low, high = found.interval(-1, 1)
             figures = {"cosine": float(found.value), "ci_low": float(low), "ci_high": float(high)}
-            rows.append({GROUP: subset.value} | label | {"rows": len(subset.places)} | figures)
+            rows.append({GROUP: subset.value} | label | {"rows": _defined(own[subset.places])} | figures)
     return rows
 
 
 def _correlations(
     subsets: list[_Subset], cells: list[Cells], cosines: list[np.ndarray], ratings: np.ndarray, compare: bool
 ) -> list[Cells]:
-    """A row with a vector of zeros in one space counts in none, so that all are scored on the same rows."""
-    undefined = np.any([np.isnan(own) for own in cosines], axis=0)
-    if undefined.any():
-        log.warning(f"{undefined.sum():,} rows have a vector of zeros, and so no cosine. They are left out.")
-    ratings = np.where(undefined, np.nan, ratings)
-    rows = []
+    # In single precision, cosines that differ only by rounding are ties.
+    rows, cosines = [], [own.astype(np.float32) for own in _on_the_same_rows(cosines)]
     for subset in subsets:
-        first = None
-        for label, own in zip(cells, cosines, strict=True):
-            # In single precision, cosines that differ only by rounding are ties.
-            correlation = Correlation.of(own[subset.places].astype(np.float32), ratings[subset.places], subset.links)
+        correlations = [Correlation.of(own[subset.places], ratings[subset.places], subset.links) for own in cosines]
+        counted = _defined(cosines[0][subset.places])
+        for label, correlation in zip(cells, correlations, strict=True):
             found = correlation.estimate()
             low, high = found.correlation_interval()
-            row = {GROUP: subset.value, "space": label["space"], "layer": label["layer"]}
-            row |= {"rows": int((~undefined[subset.places]).sum()), "skipped": label["skipped"] + int(undefined.sum())}
+            row = {GROUP: subset.value} | label | {"rows": counted, "skipped": subset.asked - counted}
             row |= {"rho": float(found.value), "ci_low": float(low), "ci_high": float(high)}
             if compare:
-                row |= comparison_cells(first and correlation.less(first).estimate())
-                first = first or correlation
+                is_first = correlation is correlations[0]
+                row |= comparison_cells(None if is_first else correlation.less(correlations[0]).estimate())
             rows.append(row)
+    if any(np.isnan(row["rho"]) for row in rows):
+        log.warning("There is no rho where the cosines, or the ratings, are all the same.")
     if any(np.isnan(row["ci_low"]) and abs(row["rho"]) < 1 - 1e-9 for row in rows):
         log.warning(f"There is no interval where the rows count as fewer than {LEAST_GROUPS} groups. See --group.")
     return correct_p_values(rows) if compare else rows
+
+
+def _on_the_same_rows(cosines: list[np.ndarray]) -> list[np.ndarray]:
+    """A row with a vector of zeros in one space counts in none."""
+    undefined = np.any([np.isnan(own) for own in cosines], axis=0)
+    if undefined.any():
+        log.warning(f"{undefined.sum():,} rows have a vector of zeros, and so no cosine. They are left out.")
+    return [np.where(undefined, np.nan, own) for own in cosines]
+
+
+def _defined(values: np.ndarray) -> int:
+    return int(np.count_nonzero(~np.isnan(values)))
 
 
 def _draw_means(subsets: list[_Subset], cells: list[Cells], cosines: list[np.ndarray]) -> Any:

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pyarrow as pa
 
-from lexstore.analysis import contrast, explain, fit_map, map_features, probe, similarity
+from lexstore.analysis import contrast, explain, fit_map, map_features, probe, rsa, similarity
 from lexstore.query import Connection, Result, connect
 
 from .judging import Cell, Figures, Interval, P
@@ -16,7 +16,7 @@ SPACE = "random:100"
 
 
 def cells() -> Iterator[Cell]:
-    for simulate in (of_map, of_probe, of_contrast, of_explain, of_similarity):
+    for simulate in (of_map, of_probe, of_contrast, of_explain, of_similarity, of_rsa):
         yield Cell(f"the function behind `{simulate.__name__.removeprefix('of_')}`", "", simulate)
 
 
@@ -81,3 +81,13 @@ def of_similarity(rng: np.random.Generator) -> Figures:
     rows = pa.table({"a": _words(rng, 20).repeat(10), "b": _words(rng, 200), "kind": ["pair"] * 200})
     [row] = similarity(_store()[0], SPACE, rows, key=["a", "b"], by="kind").rows()
     return {"`similarity --by`, 20 words with 10 partners each": _interval(row, "cosine")}
+
+
+def of_rsa(rng: np.random.Generator) -> Figures:
+    """The mean of a longer list lies nearer to the middle of any space."""
+    rows = pa.table({"word": [_words(rng, length).tolist() for length in rng.integers(1, 30, size=60)]})
+    p = {
+        method: rsa(_store()[0], SPACE, against=SPACE, rows=rows, method=method)["p"][0]
+        for method in ("spearman", "cka")
+    }
+    return {f"`rsa --method {method}`, lists of many lengths": P(own) for method, own in p.items()}

@@ -22,7 +22,7 @@ def cells() -> Iterator[Cell]:
         yield Cell(f"against: {rows} rows, {layout}, signal {signal}", "", partial(of_rated_pairs, design))
         yield Cell(f"rsa: {rows} rows, {layout}, signal {signal}", "", partial(of_rsa, design))
     yield Cell("against: all pairs of 20 words", "", of_crossed_pairs)
-    for rows, dim in ((20, 100), (100, 10)):
+    for rows, dim in ((20, 100), (60, 10)):
         yield Cell(f"cluster: {rows} rows of {dim} dimensions", "", partial(of_cluster, rows, dim))
 
 
@@ -61,8 +61,9 @@ def of_rsa(design: Design, rng: np.random.Generator) -> Figures:
         score = float(pair_scores.score_of(sums[0].sum(0)))
         cells = pair_scores.judged(sums[1], groups, score)
         truth = 0 if design.signal == "none" else None
-        estimate = cells.get("score_unrelated", score)
-        figures[f"`rsa --method {method}`"] = Interval(estimate, cells["ci_low"], cells["ci_high"], truth=truth)
+        figures[f"`rsa --method {method}`"] = Interval(
+            cells["score_adjusted"], cells["ci_low"], cells["ci_high"], truth=truth
+        )
         if design.signal == "none":
             figures[f"`rsa --method {method}`, unrelated ratings"] = P(cells["p_uncorrected"])
         elif design.rows == 200:
@@ -75,7 +76,9 @@ def of_cluster(rows: int, dim: int, rng: np.random.Generator) -> Figures:
     cloud = 3 + rng.standard_normal((rows, dim)) / np.sqrt(np.arange(1, dim + 1))
     moved = cloud.copy()
     moved[: rows // 3, -1] += 6
+    heavy = 3 + (cloud - 3) / np.sqrt(rng.chisquare(5, (rows, 1)) / 5)
     return {
         "`cluster`, one stretched cloud": P(0 if is_clustered(cloud, rng) else 1),
+        "`cluster`, one cloud with heavy tails": P(0 if is_clustered(heavy, rng) else 1),
         "`cluster`, two clouds": P(0 if is_clustered(moved, rng) else 1, is_planted=True),
     }

@@ -14,6 +14,7 @@ LIST_ITEMS = 20
 NARROWEST = 24  # a text column is wrapped down to this width before columns move to a second block
 GAP = "  "
 SMALL_MATTERS = ("p", "p_uncorrected", "p_fixed_map", "c")  # columns in which 0.0001 is not as good as 0
+ONE_ON_A_LINE = ("example",)  # columns of lists whose items are sentences
 
 
 def cell_text(value: Any, small_matters: bool = True) -> str:
@@ -35,11 +36,15 @@ def cell_text(value: Any, small_matters: bool = True) -> str:
 
 def _column_text(name: str, values: list[Any]) -> list[str]:
     """Three decimals would hide a p value, or a column that is small throughout."""
+    if name in ONE_ON_A_LINE and all(isinstance(value, list) for value in values):
+        return [name, *("\n".join(f"{n}. {cell_text(item)}" for n, item in enumerate(value, 1)) for value in values)]
     small = name in SMALL_MATTERS or all(abs(v) < 0.1 for v in values if isinstance(v, float))
     return [cell_text(name), *(cell_text(value, small) for value in values)]
 
 
 def _width(text: str) -> int:
+    if "\n" in text:
+        return max(map(_width, text.split("\n")))
     if text.isascii():
         return len(text)
     return sum(2 if east_asian_width(char) in "WF" else 1 for char in text if not combining(char))
@@ -65,7 +70,7 @@ def table_text(table: pa.Table, most_rows: int | None = None, width: int | None 
 
 def brief_text(table: pa.Table, brief: Sequence[str | None], most_rows: int, width: int) -> str:
     """The whole table if it fits `width`, or else those of the `brief` columns that say something, with a note."""
-    fits = max(map(_width, table_text(table, most_rows).split("\n"))) <= width
+    fits = _width(table_text(table, most_rows)) <= width
     shown = [name for name in table.column_names if name in brief and table[name].null_count < len(table)]
     hidden = [name for name in table.column_names if name not in shown]
     if fits or not shown or not hidden:
@@ -109,6 +114,8 @@ def _block(columns: list[list[str]], widths: list[int], numeric: list[bool]) -> 
 
 
 def _wrapped(text: str, width: int) -> list[str]:
+    if "\n" in text:
+        return [line for item in text.split("\n") for line in _wrapped(item, width)]
     if _width(text) <= width:
         return [text]
     characters = width * len(text) // _width(text)  # fewer than `width`, if some are wide

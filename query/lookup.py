@@ -146,13 +146,14 @@ def means_of_lists(
     """(lists, dim), for lists of these `sizes` whose `members` are laid end to end."""
     from scipy.sparse import csr_array
 
-    means = np.zeros((len(sizes), vectors_of(members[:0]).shape[1]), np.float32)
+    none = vectors_of(members[:0])
+    means = np.zeros((len(sizes), none.shape[1]), none.dtype)
     row_of_member = np.repeat(np.arange(len(sizes)), sizes)
     # Lists repeat their members (a verb's fillers), so read a block's distinct ones and sum by a product.
     for start in range(0, len(members), LIST_BLOCK):
         rows = row_of_member[start : start + LIST_BLOCK]
         distinct, member = np.unique(members[start : start + LIST_BLOCK], return_inverse=True)
-        shares = csr_array(((1 / sizes[rows]).astype(np.float32), (rows - rows[0], member)))
+        shares = csr_array(((1 / sizes[rows]).astype(none.dtype), (rows - rows[0], member)))
         means[rows[0] : rows[-1] + 1] += shares @ vectors_of(distinct)
     return means
 
@@ -160,7 +161,7 @@ def means_of_lists(
 def part_vectors(part: Part, slots: np.ndarray) -> np.ndarray:
     """(slots, dim), with the part's layers combined."""
     if part.stored is None:
-        return _uniform(slots, part.random_dim)
+        return _uniform(slots ^ part.random_salt, part.random_dim)
     stored = part.stored
     if part.combine != "concat" and len({stored.dim(layer) for layer in part.layers}) > 1:
         raise LexstoreError(f"layers {part.layer} of '{stored.space.name}' differ in width. Use --combine concat.")

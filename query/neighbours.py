@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..store.errors import LexstoreError
+from ..store.reporting import log
 from ..store.snapshot import Snapshot
 from .connection import Connection, Rows, one_snapshot, several
 from .keys import Keys, key_columns, keys_table, sentence_texts, token_column
@@ -82,6 +83,9 @@ def near(
     candidates = _candidates(db, selection, among)
     scaling = Scaling.of(selection, center=center, standardize=standardize)
     queries = scaling(lookup.vectors(selection, kept))
+
+    if zeros := int((~queries.any(1)).sum()):
+        log.warning(f"{zeros:,} of the queries have a vector of zeros, and so no neighbours.")
 
     [keys] = lookup.keys
     query, candidate, cosine = _search(candidates, queries, k + int(keys.sizes.max(initial=0)), scaling)

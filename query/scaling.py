@@ -13,7 +13,10 @@ RANDOM_MEAN, RANDOM_VARIANCE = 1 / 2, 1 / 12
 
 @dataclass(frozen=True)
 class Scaling:
-    """Call it on (rows, dim) vectors. Both arrays are (dim,), and None leaves that step out."""
+    """Call it on (rows, dim) vectors. Both arrays are (dim,), and None leaves that step out.
+
+    A vector of zeros stands for none in some files, and stays as it is.
+    """
 
     origin: np.ndarray | None = None
     factor: np.ndarray | None = None
@@ -32,6 +35,7 @@ class Scaling:
         moved = vectors - self.origin
         if self.factor is not None:
             moved *= self.factor
+        moved[~vectors.any(1)] = 0
         return moved
 
 

@@ -25,6 +25,7 @@ class Part:
     layers: tuple[int, ...] = ()
     combine: Combine = "mean"
     random_dim: int = RANDOM_DIM
+    random_salt: int = 0  # Another salt gives other values.
 
     @property
     def layer(self) -> int | str | None:

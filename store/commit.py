@@ -82,7 +82,7 @@ class Commit(Catalog):
                 self.run(f"DESCRIBE {identifier(name)}")
         except LexstoreError as error:
             raise LexstoreError(
-                f"cannot save the view '{name}': {error}\nA view may use neither vector() nor an outside "
+                f"cannot save the view '{name}': {error}\nA view may use no vector(), spearman() or outside "
                 f"file. To keep such a result, use: lexstore sql QUERY --into TABLE"
             ) from error
         self.note("made", "view", name)

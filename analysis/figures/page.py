@@ -14,7 +14,6 @@ from ..sampling.captions import Caption
 from .colouring import Colouring
 from .palette import COLOURS
 
-MOST_POINTS = 250_000
 MOST_CELLS = 30_000_000  # points times columns, where a layer counts as two
 
 
@@ -34,9 +33,9 @@ def write_page(scene: Scene, path: Path) -> None:
     from plotly.offline import get_plotlyjs
 
     points, columns = len(scene.table), scene.table.num_columns + 2 * len(scene.layers)
-    if points > MOST_POINTS or points * columns > MOST_CELLS:
+    if points * columns > MOST_CELLS:
         raise LexstoreError(
-            f"with these columns and layers a page holds {min(MOST_POINTS, MOST_CELLS // columns):,} points, not "
+            f"with these columns and layers a page holds {MOST_CELLS // columns:,} points, not "
             f"{points:,}. Select fewer rows or columns, or draw a .png."
         )
     here = Path(__file__)

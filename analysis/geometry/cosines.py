@@ -59,12 +59,12 @@ def _mean_of_all_pairs(population: Population, selection: Selection, rows: np.nd
 
     def mean_direction(keys: Keys) -> np.ndarray:
         def directions(members: np.ndarray) -> np.ndarray:
-            vectors = unit_rows(scaling(population.lookup.member_vectors(selection, keys, members)))
+            vectors = unit_rows(scaling(population.lookup.member_vectors(selection, keys, members)).astype(np.float64))
             return np.where(vectors.any(1, keepdims=True), vectors, np.nan)
 
         return means_of_lists(directions, ranges(keys.starts[rows], keys.sizes[rows]), keys.sizes[rows])
 
-    return np.vecdot(*(mean_direction(keys).astype(np.float64) for keys in population.lookup.keys))
+    return np.vecdot(*(mean_direction(keys) for keys in population.lookup.keys))
 
 
 def _of_decoded(

@@ -104,16 +104,13 @@ def centred_products(x: np.ndarray, pairs: Pairs) -> Strips:
     x -= x.mean(0)
     x = (x / (np.abs(x).max() or 1)).astype(np.float32, copy=False)
     level = _levels(x, pairs).astype(np.float32)
-    # Two more columns make the product subtract both levels.
-    ones = np.ones(len(x), np.float32)
-    right = np.column_stack([x, ones, level])
-    return (_products(right, start, stop, pairs) for start, stop in pairs.bounds)
+    return (_products(x, level, start, stop, pairs) for start, stop in pairs.bounds)
 
 
-def _products(right: np.ndarray, start: int, stop: int, pairs: Pairs) -> np.ndarray:
-    left = right[start:stop].copy()
-    left[:, -2:] = -left[:, :-3:-1]
-    products = left @ right[:stop].T
+def _products(x: np.ndarray, level: np.ndarray, start: int, stop: int, pairs: Pairs) -> np.ndarray:
+    products = x[start:stop] @ x[:stop].T
+    products -= level[start:stop, None]
+    products -= level[:stop]
     products *= pairs.mask(start, stop)
     return products
 
@@ -131,6 +128,19 @@ def _levels(x: np.ndarray, pairs: Pairs) -> np.ndarray:
     total = (of_group / spare).sum() / (1 + (sizes / spare).sum())
     group_levels = (of_group - sizes * total) / spare
     return (row_sums - total + group_levels[groups]) / (rows - sizes[groups])
+
+
+def within_kinds(strips: Strips, pairs: Pairs, kind: np.ndarray) -> Strips:
+    """Each pair's value, less the mean of the pairs whose rows are of the same two kinds. `kind` is (rows,), from 0."""
+    strips, is_of_kind = list(strips), np.eye(kind.max() + 1, dtype=np.float32)[kind]
+    sums, counts = np.zeros((2, kind.max() + 1, kind.max() + 1))
+    for (start, stop), strip in zip(pairs.bounds, strips, strict=True):
+        sums += is_of_kind[start:stop].T @ strip @ is_of_kind[:stop]
+        counts += is_of_kind[start:stop].T @ pairs.mask(start, stop) @ is_of_kind[:stop]
+    means = (sums + sums.T) / np.maximum(counts + counts.T, 1)
+    for (start, stop), strip in zip(pairs.bounds, strips, strict=True):
+        strip -= means[np.ix_(kind[start:stop], kind[:stop])] * pairs.mask(start, stop)
+    return strips
 
 
 def all_scores(geometries: list[Strips], first: list[int], second: list[int]) -> np.ndarray:

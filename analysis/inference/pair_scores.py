@@ -28,9 +28,8 @@ def estimate(sums_by_row: np.ndarray, groups: np.ndarray) -> Estimate:
 
 
 def judged(sums_by_row: np.ndarray, groups: np.ndarray, score: float) -> dict[str, float]:
-    """The cells of a test on the pairs of unrelated rows. The interval also reaches `score`, that of all pairs."""
+    """The cells of a test on adjusted pairs. The interval also reaches `score`, which is that of the plain ones."""
     found = estimate(sums_by_row, groups)
     low, high = found.correlation_interval()
-    cells = {"score_unrelated": found.value} if groups.max() + 1 < len(groups) else {}
-    cells |= {"ci_low": np.minimum(low, score), "ci_high": np.maximum(high, score), "p": np.nan}
-    return {name: float(value) for name, value in (cells | {"p_uncorrected": found.p()}).items()}
+    cells = {"score_adjusted": found.value, "ci_low": np.minimum(low, score), "ci_high": np.maximum(high, score)}
+    return {name: float(value) for name, value in (cells | {"p": np.nan, "p_uncorrected": found.p()}).items()}

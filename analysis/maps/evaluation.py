@@ -17,7 +17,7 @@ from ...store.actions import current_action
 from ...store.errors import check_choice, listing
 from ...store.reporting import progress
 from ..figures import plots
-from ..inference.estimates import COMPARISON, comparison_cells, correct_p_values
+from ..inference.estimates import comparison_cells, correct_p_values
 from ..inference.held_out import Contributions
 from ..sampling.groups import Relations
 from ..sampling.population import column_codes
@@ -168,7 +168,7 @@ class Evaluation:
             rows = correct_p_values(rows)
         result, column = grouped(rows, by and column_named(self._table, by))
         brief = ["space", "layer", "components", column, "rows", metric]
-        brief += COMPARISON[:4] if compare else ["ci_low", "ci_high", BESIDE.get(metric, "explained_variance")]
+        brief += ["difference", "p"] if compare else ["ci_low", "ci_high", BESIDE.get(metric, "explained_variance")]
         return self._result(result.table, partial(plots.scores, self._for_plots(result), metric, column), brief)
 
     def features(self, runs: Iterable[Run], *, by: str | None = None) -> MapResult:

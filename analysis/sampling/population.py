@@ -17,9 +17,11 @@ from ...query.selections import Selection
 from ...store.casing import fold_array
 from ...store.errors import LexstoreError
 from ...store.reporting import log
+from ...store.token_columns import member_type
 
 Words = list[str]  # one for each row, without case
 LEMMA = "coalesce(lemma, form)"  # a token's word, in SQL
+TO_DRAW_SOME = "To draw some, end the query with ORDER BY hash(KEY) LIMIT N."
 MOST_MEMBERS = 32  # In a longer list, one word is too small a part of the vector to give a label away.
 
 
@@ -34,6 +36,8 @@ def coded(values: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
 
 def column_codes(table: pa.Table, name: str) -> tuple[list[Any], np.ndarray]:
     column = table[column_named(table, name)]
+    if pa.types.is_nested(member_type(column.type)):
+        raise LexstoreError(f"the column '{name}' holds {column.type}, which cannot name groups. Cast it to VARCHAR.")
     if column.type == pa.string() or pa.types.is_integer(column.type):
         return _coded_by_arrow(column.combine_chunks())
     return coded(column.to_pylist())
@@ -74,10 +78,7 @@ class Population:
         if not len(self.table):
             raise LexstoreError("the query gives no rows.")
         if len(self.table) > most_rows:
-            raise LexstoreError(
-                f"this takes at most {most_rows:,} rows, not {len(self.table):,}. "
-                f"To draw some, use: FROM (ROWS) USING SAMPLE reservoir({most_rows} ROWS) REPEATABLE (0)"
-            )
+            raise LexstoreError(f"this takes at most {most_rows:,} rows, not {len(self.table):,}. {TO_DRAW_SOME}")
         self.lookup = Lookup(db.snapshot, self.table, key, rows)
         self.usable = self.lookup.kept(selections)
         self._said: set[str] = set()

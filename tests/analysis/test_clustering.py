@@ -59,3 +59,16 @@ def test_an_example_is_a_sentence_with_its_word_marked(db):
     assert summary["layer"].tolist() == [0, 1, 2, 3]
     assert all("[seal]" in example and example in sentences for [example] in summary["example"])
     assert summary.plot().axes[0].get_ylabel() == "ari"
+
+
+def test_outliers_and_a_vector_of_zeros_are_no_senses(uses, add_words):
+    rng, words = np.random.default_rng(0), np.arange(500).astype(str)
+    x = 1 + rng.normal(size=(500, 30)) / np.sqrt(rng.chisquare(5, (500, 1)) / 5)
+    add_words(uses[0], "heavy", words, np.where(np.arange(500)[:, None] % 50 == 0, 0, x))
+    summary = cluster(uses[0], "heavy", pa.table({"word": words, "g": np.arange(500) // 50}), by="g", show="summary")
+    assert summary["rows"].tolist() == [49] * 10 and (summary["clusters"] > 1).sum() <= 1
+
+
+def test_a_terminal_gets_each_example_on_its_own_line(uses):
+    shown = repr(cluster(uses[0], "s", uses[1][:40], show="summary")).split("\n")
+    assert [line.split()[-2] for line in shown[2:]] == ["1.", "2.", "3."]

@@ -73,7 +73,7 @@ def test_one_feature_is_compared_by_its_differences(rated):
 def test_rows_that_repeat_a_word_do_not_make_noise_significant(rated, method):
     repeated = "FROM (FROM rated LIMIT 12), range(10) AS copies(copy_id)"
     [row] = rsa(rated[0], "random", rows=repeated, method=method).rows()
-    assert row["score"] > row["score_unrelated"] + 0.1
+    assert row["score"] > row["score_adjusted"] + 0.1
     assert row["p"] > 0.05 and row["ci_low"] < 0 and row["ci_high"] >= row["score"]
     assert rsa(rated[0], "random", rows=repeated, method=method, group="none")["p"] < 0.001
 
@@ -96,3 +96,11 @@ def test_too_many_or_too_few_rows_are_refused(rated):
             rsa(rated[0], "random:2", against="random:3", rows=pa.table({"word": np.arange(count).astype(str)}))
     with pytest.raises(LexstoreError, match="not with both"):
         rsa(rated[0], "s", against="random", features="f0", rows="rated")
+
+
+def test_the_lengths_of_lists_raise_the_score_of_noise_but_not_what_is_tested(rated):
+    rng = np.random.default_rng(0)
+    lists = pa.table({"word": [rng.integers(10**9, size=n).astype(str).tolist() for n in rng.integers(1, 13, 100)]})
+    [row] = rsa(rated[0], "random", against="random", rows=lists).rows()
+    assert row["score"] > 0.8 and abs(row["score_adjusted"]) < 0.05 and row["p"] > 0.05 and row["ci_low"] < 0
+    assert abs(rsa(rated[0], "random", against="random:768", rows="rated")["score"][0]) < 0.05

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from lexstore.analysis import map_features, probe
+from lexstore.analysis import map_features, probe, rsa
 from lexstore.ingest import ingest_table
 from lexstore.query import connect
 
@@ -46,10 +46,12 @@ def test_a_few_uneven_documents_are_cut_but_no_stretch_crosses_one():
 
 def test_vectors_that_only_tell_the_place_score_nothing(add_words, tmp_path):
     db = story(np.zeros(ROWS, int))
-    add_words(tmp_path / "store.lex", "place", db.rows("story")["word"].to_pylist(), np.eye(30).repeat(20, 0))
+    place = np.eye(30).repeat(20, 0) + np.random.default_rng(1).normal(size=(ROWS, 30)) / 100
+    add_words(tmp_path / "store.lex", "place", db.rows("story")["word"].to_pylist(), place)
     rows = "SELECT token_id, time, time > 0 AS label FROM story"
     assert map_features(db, "place", targets=rows, group="none")["explained_variance"] > 0.8
     assert map_features(db, "place", targets=rows)["explained_variance"] < 0.05
+    assert rsa(db, "place", rows=rows, group="none")["p"] < 0.001 < 0.05 < rsa(db, "place", rows=rows)["p"]
     assert probe(db, "place", task=rows, group="none")["accuracy"] > 0.85
     assert probe(db, "place", task=rows)["accuracy"] < 0.65
 

@@ -60,8 +60,20 @@ def test_a_row_without_a_rating_is_left_out_and_counted(rated, pairs):
     assert row["rho"] == pytest.approx(stats.spearmanr(cosine[7:], rating[7:])[0])
 
 
-def test_cosines_that_differ_only_by_rounding_have_no_correlation(rated, pairs):
-    assert similarity(rated[0], "s", pairs[0], key=["a", "a"], against="rating").rows()[0]["rho"] is None
+@pytest.mark.parametrize("pairwise", [False, True])
+def test_cosines_that_differ_only_by_rounding_have_no_correlation(rated, pairs, pairwise):
+    [row] = similarity(rated[0], "s", pairs[0], key=["a", "a"], against="rating", pairwise=pairwise).rows()
+    assert row["rho"] is None
+
+
+@pytest.mark.parametrize("center", [False, True])
+def test_a_vector_of_zeros_has_no_cosine_and_is_counted_in_its_own_group(rated, pairs, add_words, center):
+    db, x, _ = rated
+    add_words(db, "z", WORDS, np.where(np.isin(np.arange(120), [0, 60, 2])[:, None], 0, x))
+    options = {"key": KEY, "by": "kind", "center": center}
+    assert similarity(db, "z", pairs[0], **options)["rows"].tolist() == [28, 30]
+    assert similarity(db, ["s", "z"], pairs[0], against="rating", **options)["skipped"].tolist() == [2, 2, 0, 0]
+    assert len(near(db, "z", "w000", center=center)) == 0
 
 
 def test_pairwise_is_the_mean_over_all_pairs_and_standardize_uses_the_whole_space(rated):
