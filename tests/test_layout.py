@@ -1,9 +1,10 @@
-"""Imports point one way, heavy ones wait, and the store keeps its schema to itself."""
+"""Imports point one way, heavy ones wait, the store keeps its schema to itself, and the map of the code is whole."""
 
 import ast
 import re
 import subprocess
 import sys
+import tomllib
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -58,6 +59,25 @@ def test_only_the_store_names_its_private_schema():
     assert {module for module in naming if not module.startswith("lexstore.store.")} == set()
 
 
+def modules_in_the_map():
+    """A heading names a package. In its table, a row without a folder has that of the row above."""
+    sections = re.findall(r"(?ms)^### (\w+)/$(.*?)(?=^#)", (ROOT / "docs" / "development.md").read_text("utf-8"))
+    for package, section in sections:
+        folder = ""
+        for row in re.findall(r"(?m)^\| (.*) \|$", section):
+            *naming, _job = row.split(" | ")
+            for name in re.findall(r"`(.+?)`", "".join(naming)):
+                if name.endswith("/"):
+                    folder = name
+                else:
+                    yield f"lexstore.{package}.{folder.replace('/', '.')}{name}"
+
+
+def test_the_map_of_the_code_lists_every_module_once():
+    modules = [module for module, path in MODULES.items() if path.name != "__init__.py"]
+    assert sorted(modules_in_the_map()) == sorted(modules), "bring docs/development.md up to date"
+
+
 @pytest.mark.parametrize(
     ("arguments", "also_absent"),
     [
@@ -73,3 +93,40 @@ def test_commands_import_only_what_they_need(store, arguments, also_absent):
     output = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
     heavy = {"torch", "transformers", "sklearn", "scipy.stats", "pandas", "matplotlib", "zarr", "h5py"}
     assert not (heavy | also_absent) & set(output.stdout.splitlines()[-1].split())
+
+
+WITHOUT_EXTRAS = """
+import shlex, sys
+
+class Absent:
+    def find_spec(name, *_):
+        if name.partition(".")[0] in sys.argv[1].split():
+            raise ModuleNotFoundError(name, name=name)
+
+sys.meta_path.insert(0, Absent)
+from lexstore.cli.main import main
+for command in sys.argv[2:]:
+    main(shlex.split(command), standalone_mode=False)
+import lexstore.analysis.studies.chersoni, lexstore.analysis.studies.proietti
+"""
+
+
+def test_the_analyses_run_without_the_extras(store):
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    absent = {re.match(r"\w+", requirement)[0] for requirements in extras.values() for requirement in requirements}
+    absent |= {"dask", "huggingface_hub", "safetensors", "tokenizers"}  # which those bring along
+    task = "SELECT *, alive > 3 AS label FROM nouns"
+    commands = [
+        "map bert --targets nouns --save ratings --plot map.png -o map.xlsx",
+        "decode ratings bert nouns",
+        f"contrast ratings bert '{task}' --by label",
+        f"probe bert --task '{task}' --c 1",
+        f"explain ratings bert --task '{task}' --c 1",
+        "similarity bert 'SELECT *, token_id + 1 AS next_token_id FROM nouns' --key token_id --key next_token_id",
+        "rsa bert --rows nouns",
+        "cluster bert nouns -k 2",
+        "project bert nouns --plot page.html",
+    ]
+    in_store = [f"{command} --store {store.name}" for command in commands]
+    subprocess.run([sys.executable, "-c", WITHOUT_EXTRAS, " ".join(absent), *in_store], check=True)
+    assert "seal" in Path("page.html").read_text("utf-8")
