@@ -1,71 +1,143 @@
-"""Every command that the README, the tutorial and the cookbook show is run, in order."""
+"""Every command of the README, the tutorial and the cookbook is run, in order, and prints what the page shows."""
 
+import io
 import re
 import runpy
 import shlex
-import shutil
+import subprocess
 import tomllib
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from lexstore.cli.main import main
 from lexstore.query import connect
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMAND = re.compile(r"""cat > (\S+) <<'END'\n(.*?)^END\n|((?:"[^"]*"|\\\n|[^\n])+)\n""", re.DOTALL | re.MULTILINE)
-SET_UP = ("make", "pip", ".")  # what brings these tests about
+SCRIPT_AND_OUTPUT = re.compile(r"```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
+HERE_DOCUMENT = r"cat > \S+ <<'END'\n.*?\nEND"
+COMMAND_LINE = r"""(?:"[^"]*"|\\\n|[^\n])+"""  # It goes on after a backslash, and inside quotes.
+DECIMAL = re.compile(r"-?\d+\.\d+(?:e-?\d+)?")
+TOLERANCE = 0.01  # Processors round differently, which can move one row of a hundred to another class.
+SET_UP = ("make test", ". .venv/bin/activate")  # what brings these tests about
+# A page shows no output that depends on the last two, or on `put_files`' sample of NorDiaChange.
+STAND_INS = {
+    "make demo": "lexstore demo",
+    "--revision step3000": "--revision main",
+    "part = 'train'": "part = 'dev'",
+}
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
-def copy_lines(source, target, numbers):
-    lines = source.read_bytes().splitlines(keepends=True)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_bytes(b"".join(lines[number] for number in numbers))
-
-
-def put_samples(data, folder):
-    """The first rows of the sets whose encoding would take minutes."""
-    copy_lines(data / "raw-c" / "raw-c.csv", folder / "raw-c.csv", range(121))
-    copy_lines(data / "provo" / "provo-pythia-70m.tsv", folder / "provo.tsv", range(601))
-    for file in data.glob("blimp/*.jsonl"):
-        copy_lines(file, folder / "blimp" / file.name, range(30))
+def put_files(data):
+    """The files that the pages expect in the working folder."""
     change = data / "nordiachange" / "subset1"
-    shutil.copytree(change / "stats", folder / "nordiachange" / "stats")
-    for file in sorted(change.glob("data/*/uses.tsv"))[:6]:
-        copy_lines(file, folder / "nordiachange" / file.relative_to(change), [0, 1, -1])
+    for name, source in {
+        "cli/nouns.csv": ROOT / "cli" / "nouns.csv",
+        "vectors.bin": data / "vectors" / "spacy-lg-subset.bin",
+        "treebank.conllu": data / "ewt-current" / "en_ewt-ud-dev.conllu",
+        "raw-c.csv": data / "raw-c" / "raw-c.csv",
+        "provo.tsv": data / "provo" / "provo-pythia-70m.tsv",
+        "blimp": data / "blimp",
+        "nordiachange/stats": change / "stats",
+    }.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).symlink_to(source)
+    for file in sorted(change.glob("data/*/uses.tsv"))[:5]:
+        header, early, *_, late = file.read_bytes().splitlines(keepends=True)
+        sample = "nordiachange" / file.relative_to(change)
+        sample.parent.mkdir(parents=True)
+        sample.write_bytes(header + early + late)
+
+
+def run_lexstore(command, data):
+    """What the command prints on a terminal, without its notes. Data sets come from the local folder."""
+    arguments = []
+    for word in shlex.split(command.replace("\\\n", ""), comments=True)[1:]:
+        arguments += sorted(map(str, Path().glob(word))) if "/*" in word else [word]
+    if arguments[:2] == ["ingest", "dataset"]:
+        arguments.append(str(data / arguments[2]))
+    with redirect_stdout(Terminal()) as terminal:
+        main(arguments, standalone_mode=False)
+    return terminal.getvalue()
+
+
+def run_script(script, data, monkeypatch):
+    """Runs each command of an `sh` block, and returns what the last `lexstore` printed."""
+    for real, stand_in in STAND_INS.items():
+        script = script.replace(real, stand_in)
+    printed = ""
+    for command in re.findall(f"{HERE_DOCUMENT}|{COMMAND_LINE}", script, re.DOTALL):
+        if command.startswith("lexstore "):
+            printed = run_lexstore(command, data)
+        elif command.startswith("export "):
+            monkeypatch.setenv(*command.removeprefix("export ").split("="))
+        elif not command.startswith(SET_UP):
+            subprocess.run(command, shell=True, check=True)
+    return printed
+
+
+def is_same_line(shown, printed):
+    if DECIMAL.sub("#", shown).split() != DECIMAL.sub("#", printed).split():
+        return False
+    numbers = zip(DECIMAL.findall(shown), DECIMAL.findall(printed), strict=True)
+    return all(abs(float(a) - float(b)) <= TOLERANCE for a, b in numbers)
+
+
+def agrees(shown, printed):
+    """A last line `...` stands for the rest of the output."""
+    shown, printed = shown.splitlines(), printed.splitlines()
+    if shown[-1] == "..." and len(printed) >= len(shown):
+        shown.pop()
+        printed = printed[: len(shown)]
+    return len(shown) == len(printed) and all(map(is_same_line, shown, printed))
+
+
+@pytest.mark.parametrize(
+    ("shown", "expected"),
+    [
+        ("rho\nbert  0.498\nglove  0.300", True),
+        ("rho\nbert  0.500\n...", True),
+        ("rho\nbert  0.520\n...", False),
+        ("rho\ngpt2  0.500\n...", False),
+        ("rho\nbert  0.500", False),
+        ("rho\nbert  0.500\nglove  0.300\n...", False),
+    ],
+)
+def test_shown_output_may_differ_only_by_rounding(shown, expected):
+    assert agrees(shown, "rho\nbert  0.500\nglove  0.300\n") == expected
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/cookbook.md"])
-def test_the_commands_of_a_page_run(page, data, cli, tmp_path, monkeypatch):
-    (tmp_path / "vectors.bin").symlink_to(data / "vectors" / "spacy-lg-subset.bin")
-    (tmp_path / "treebank.conllu").symlink_to(data / "ewt-current" / "en_ewt-ud-dev.conllu")
-    put_samples(data, tmp_path)
-    commands = 0
-    for file, content, line in COMMAND.findall("".join(blocks(page, "sh"))):
-        program, *arguments = shlex.split(line.replace("\\\n", ""), comments=True) or ["cat"]
-        if program == "cat":
-            (tmp_path / file).write_text(content, "utf-8")
-        elif program == "export":
-            monkeypatch.setenv(*arguments[0].split("="))
-        elif program == "cp":
-            shutil.copy(ROOT / arguments[0], arguments[1])
-        elif program not in SET_UP:
-            assert program == "lexstore"
-            # Data sets come from the local folder, and the main branch stands in for a checkpoint.
-            arguments += [data / arguments[2]] if arguments[:2] == ["ingest", "dataset"] else []
-            arguments = [
-                each for word in arguments for each in (sorted(Path().glob(word)) if "/*" in str(word) else [word])
-            ]
-            cli(*("main" if argument == "step3000" else argument for argument in arguments))
-            commands += 1
-    assert commands == "".join(blocks(page, "sh")).count("lexstore ")
+def test_the_commands_of_a_page_print_what_it_shows(page, data, monkeypatch):
+    put_files(data)
+    monkeypatch.setenv("COLUMNS", "80")
+    steps = SCRIPT_AND_OUTPUT.findall((ROOT / page).read_text("utf-8"))
+    assert [shown for _, shown in steps if shown] == blocks(page, "text") != []
+    outdated = []
+    for script, shown in steps:
+        printed = run_script(script, data, monkeypatch)
+        if shown and not agrees(shown, printed):
+            outdated.append(f"{script}now prints\n{printed}")
+    assert not outdated, "\n".join(outdated)
     for code in blocks(page, "python"):
         exec(code, {})
+
+
+def test_the_readme_lists_every_page():
+    table = (ROOT / "README.md").read_text("utf-8").split("## Documentation")[1]
+    assert set(re.findall(r"\(docs/([\w-]+\.md)\)", table)) == {page.name for page in PAGES[1:]}
 
 
 def test_a_store_can_be_read_with_plain_duckdb_and_zarr(store):
