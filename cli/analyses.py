@@ -15,10 +15,10 @@ from .commands import (
     key_option,
     options,
     seed_option,
-    show,
     store_of,
     store_option,
 )
+from .outlets import show
 
 spaces_argument = click.argument("spaces", nargs=-1, required=True, metavar="SPACE...")
 task_option = click.option(
@@ -31,7 +31,11 @@ penalty_option = click.option(
     "--c", type=float, metavar="C", help="Fix the probe's penalty; a smaller C is a stronger one. [chosen in each fold]"
 )
 fold_options = options(
-    click.option("--cv", help="A number of folds, loo, a test share, or a column. [split if there is one, else 10]"),
+    click.option(
+        "--cv",
+        metavar="N|COL",
+        help="A number of folds, loo, a test share, or a column. [split if there is one, else 10]",
+    ),
     group_option,
     seed_option,
 )
@@ -54,7 +58,9 @@ def analyse(function: str, store: Path | None, arguments: dict[str, Any]) -> Any
 @fold_options
 @click.option("--by", metavar="COL", help="Score each value of this column apart.")
 @click.option("--show", type=choice("summary", "features", "items"), help="Which table. [summary]")
-@click.option("--metric", help="The column that gets an interval, a test and a plot. [feature_rho, or mean_ap]")
+@click.option(
+    "--metric", metavar="COL", help="The column that gets an interval, a test and a plot. [feature_rho, or mean_ap]"
+)
 @click.option("--compare", is_flag=True, help="Test each space against the first.")
 @click.option("--save", metavar="MAP", help="Also fit on all rows, and keep the map.")
 @key_option

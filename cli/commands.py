@@ -1,24 +1,21 @@
-"""What all commands share: the store option, the output options, and how a result gets out."""
+"""What all commands share: their common options, and how a function becomes a command."""
 
-import os
-import shlex
-import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ..store.actions import acting
-from ..store.reporting import log
+from ..store.reporting import command_text
 from ..store.sharing import shareable
+from .outlets import Outlets
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-TERMINAL_ROWS = 500
 FILE = click.Path(path_type=Path)
 
 
@@ -27,6 +24,25 @@ class Several(click.Option):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs | {"multiple": True})
+
+
+class Unsigned(click.ParamType):
+    """An integer that fits some bits. As a plain `click.IntRange` it would put its limits into the help."""
+
+    name = "integer"
+
+    def __init__(self, bits: int) -> None:
+        self._range = click.IntRange(0, 2**bits - 1)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        return self._range.convert(value, param, ctx)
+
+
+class Group(click.Group):
+    """Lists commands in the order of their use."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
 class Command(click.Command):
@@ -76,9 +92,7 @@ def choice(*values: str) -> click.Choice:
 
 store_option = click.option("-s", "--store", type=FILE, help="The store's folder. [$LEXSTORE, else store.lex]")
 replace_option = click.option("--replace", is_flag=True, help="Overwrite a name that is taken.")
-seed_option = click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="For all that is drawn; 0 by default."
-)
+seed_option = click.option("--seed", type=Unsigned(bits=32), metavar="N", help="For all that is drawn; 0 by default.")
 key_option = click.option(
     "--key", multiple=True, metavar="COL", help="Names the vectors; twice joins two. [token_id, else word]"
 )
@@ -112,44 +126,6 @@ def store_of(store: Path | None) -> Path | None:
     return store or before
 
 
-@dataclass(frozen=True)
-class Outlets:
-    """Where a result goes."""
-
-    store: Path | None
-    format: str | None
-    output: Path | None
-    into: str | None
-    plot: Path | None
-    replace: bool
-
-    def check(self, *, vectors: bool, page: bool) -> None:
-        """Refuse a bad destination before the work, not after it."""
-        from ..query.exports import PICTURES, TABLE_WRITERS, VECTOR_FILES, check_target
-
-        if self.output:
-            check_target(self.output, (*TABLE_WRITERS, *(VECTOR_FILES if vectors else ())))
-        if self.plot:
-            check_target(self.plot, (*PICTURES, ".html") if page else PICTURES)
-        if self.into is not None:
-            from ..store.commit import check_name
-
-            check_name(self.store, "table", self.into, self.replace)
-
-    def send(self, result: Any) -> None:
-        if self.output:
-            result.write(self.output)
-            log.info(f"Wrote {len(result):,} rows to %s", self.output)
-        if self.into is not None:
-            result.into(self.store, self.into, replace=self.replace)
-            log.info(f"Saved {len(result):,} rows as table '%s'", self.into)
-        if self.plot:
-            result.plot(self.plot)
-            log.info("Drew %s", self.plot)
-        if self.format or not (self.output or self.into):
-            show(result, self.format)
-
-
 def command(
     name: str, *, plot: bool = False, page: bool = False, replaces: bool = False, vectors: bool = False
 ) -> Callable[..., click.Command]:
@@ -158,16 +134,8 @@ def command(
     It gains the shared output options. `plot` says that the result has a picture, `page` that this can be HTML,
     `replaces` that the function wants `replace` too, and `vectors` that it has the formats of `get`.
     """
-    shared = [
-        format_option,
-        output_option,
-        into_option,
-        page_option if page else plot_option,
-        replace_option,
-        store_option,
-    ]
-    if not plot:
-        shared.remove(plot_option)
+    picture_options = [page_option if page else plot_option] if plot else []
+    shared = [format_option, output_option, into_option, *picture_options, replace_option, store_option]
 
     def decorate(function: Callable[..., Any]) -> click.Command:
         def run(**arguments: Any) -> Any:
@@ -205,14 +173,7 @@ def _command_line() -> str:
                 words.append(parameter.opts[-1])
             if not isinstance(each, bool):
                 words.append(shareable(each))
-    return " ".join(map(_quoted, words))
-
-
-def _quoted(word: str) -> str:
-    """For a shell. SQL has single quotes, and reads better between double ones."""
-    if "'" in word and not set(word) & set('"$`\\!'):
-        return f'"{word}"'
-    return shlex.quote(word)
+    return command_text(words)
 
 
 class _NoPandas:
@@ -231,21 +192,3 @@ def _skip_pandas() -> None:
         pyarrow.array([0])
     finally:
         sys.meta_path.remove(_NoPandas)  # pyright: ignore[reportArgumentType]
-
-
-def show(result: Any, format: str | None = None) -> None:
-    """Unless a format is asked for, a terminal gets only the brief columns of a table that is too wide for it."""
-    if format in (None, "table"):
-        from ..query.display import brief_text, table_text
-
-        terminal = sys.stdout.isatty()
-        width = shutil.get_terminal_size().columns if terminal or "COLUMNS" in os.environ else None
-        if terminal and width and format is None:
-            print(brief_text(result.table, result.brief, TERMINAL_ROWS, width))
-        else:
-            print(table_text(result.table, TERMINAL_ROWS if terminal else None, width))
-    else:
-        from ..query.exports import write_text
-
-        write_text(result.table, sys.stdout, format)
-    sys.stdout.flush()

@@ -25,7 +25,7 @@ from .queries import center_option, standardize_option
 @seed_option
 @combine_option
 def similarity(store: Path | None, **arguments: Any) -> Any:
-    """Give the cosine of two keys in each row, or see how well it tracks a rating.
+    """Give the cosine of two keys, or see how it tracks a rating.
 
     \b
     Examples:
@@ -47,7 +47,7 @@ def similarity(store: Path | None, **arguments: Any) -> Any:
 @seed_option
 @combine_option
 def rsa(store: Path | None, **arguments: Any) -> Any:
-    """See whether two spaces, or a space and ratings, arrange rows alike.
+    """See whether a space arranges rows as ratings or spaces do.
 
     \b
     Examples:

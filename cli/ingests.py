@@ -7,7 +7,7 @@ import click
 
 from .. import ingest as api
 from ..ingest.datasets import NAMES
-from .commands import FILE, choice, command, drop_option, seed_option
+from .commands import FILE, Group, choice, command, drop_option, seed_option
 from .encodings import columns_option, contexts_option, encoding_option, tokens, types
 
 
@@ -146,7 +146,7 @@ def train(store: Path | None, **arguments: Any) -> Any:
     return api.ingest_train(store, **arguments)
 
 
-ingest = click.Group(
+ingest = Group(
     "ingest",
     [dataset, corpus, table, view, tokens, types, vectors, train],
     help="Add data or vectors to a store. The first ingest creates it.",

@@ -14,7 +14,7 @@ import click
 from ..store.errors import LexstoreError
 from ..store.reporting import log
 from .analyses import ANALYSES
-from .commands import refuse_repeats, store_option
+from .commands import Group, refuse_repeats, store_option
 from .demo import demo
 from .geometry import GEOMETRY
 from .ingests import ingest
@@ -42,11 +42,8 @@ def _interruptible() -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
 
 
-class Lexstore(click.Group):
-    """Lists commands in the order of their use, and reports a mistake in one message."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+class Lexstore(Group):
+    """Reports a mistake in one message."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         refuse_repeats(self, ctx, args)
@@ -84,7 +81,8 @@ def main(store: object) -> None:
     SQL picks the rows, and a space supplies their vectors. To see it work, run: lexstore demo
 
     \b
-    SPACE  bert, bert@8, bert@-2, bert@9..12, bert@all, bert@8+glove, random, random:768
+    SPACE  bert, bert@8, bert@-2, bert@9..12, bert@all, bert@8+glove,
+           random, random:768
     ROWS   the name of a table or view, or one query
     """
     if not log.handlers:
@@ -98,7 +96,7 @@ def main(store: object) -> None:
 @click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(shell: str) -> None:
-    """Print the script that completes commands and options in a shell.
+    """Print a shell's script for completing commands and options.
 
     \b
     Example, for ~/.bashrc:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .commands import Several, choice, combine_option, command, key_option
+from .commands import Several, Unsigned, choice, combine_option, command, key_option
 
 kind_option = click.option(
     "--kind", type=choice("corpus", "table", "view", "space", "map"), help="Which, if several have the name."
@@ -38,7 +38,9 @@ def ls(store: Path | None) -> Any:
 @click.argument("name")
 @kind_option
 def show(store: Path | None, **arguments: Any) -> Any:
-    """Describe a corpus, table, view, space or map, and say what made it.
+    """Describe one thing in the store, and say what made it.
+
+    NAME is a corpus, table, view, space or map.
 
     \b
     Example:
@@ -50,7 +52,9 @@ def show(store: Path | None, **arguments: Any) -> Any:
 @command("history")
 @click.argument("name", required=False)
 def history(store: Path | None, **arguments: Any) -> Any:
-    """List the commands that changed the store, or NAME in it, with their input files.
+    """List the commands that changed the store, or NAME in it.
+
+    Each comes with its input files and their hashes.
 
     \b
     Example:
@@ -90,13 +94,7 @@ def get(store: Path | None, **arguments: Any) -> Any:
 @command("near")
 @click.argument("space")
 @click.argument("words", nargs=-1)
-@click.option(
-    "--token",
-    cls=Several,
-    type=click.IntRange(0, 2**63 - 1),
-    metavar="ID...",
-    help="Search for these tokens.",
-)
+@click.option("--token", cls=Several, type=Unsigned(bits=63), metavar="ID...", help="Search for these tokens.")
 @click.option("--rows", metavar="ROWS", help="Search for the key of each row.")
 @click.option("--key", metavar="COL", help="The key of --rows. [token_id, else word]")
 @click.option("--among", metavar="ROWS", help="Search only these words or tokens.")

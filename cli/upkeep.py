@@ -23,7 +23,9 @@ REMEDIES = {
 @click.option("--rows", cls=Several, metavar="ROWS...", help="Copy only the vectors of these tokens and words.")
 @click.option("--drop-vectors", is_flag=True, help="Let --replace discard vectors that only DEST has.")
 def copy(store: Path | None, **arguments: Any) -> Any:
-    """Make a smaller, complete store with some spaces, layers and rows. Run it again to resume or extend it.
+    """Make a smaller store with some spaces, layers and rows.
+
+    The copy is a complete store. Run the command again to resume or extend it.
 
     \b
     Example:
@@ -36,7 +38,9 @@ def copy(store: Path | None, **arguments: Any) -> Any:
 
 @command("verify")
 def verify(store: Path | None) -> Any:
-    """Check every chunk against its checksum, and the catalog against the arrays.
+    """Check the store for damage.
+
+    Every chunk is checked against its checksum, and the catalog against the arrays.
 
     \b
     Example:
@@ -60,7 +64,9 @@ def verify(store: Path | None) -> Any:
 @drop_option
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 def rm(store: Path | None, leftovers: bool, yes: bool, name: str | None = None, **arguments: Any) -> Any:
-    """Remove a corpus, table, view, space or map, and free its disk space.
+    """Remove one thing from the store, and free its disk space.
+
+    NAME is a corpus, table, view, space or map.
 
     \b
     Example:

@@ -1,11 +1,11 @@
 """Commands for a message to quote, so that the remedy can be pasted into a shell."""
 
-import shlex
 from collections.abc import Sequence
 from os.path import relpath
 from pathlib import Path
 
 from ..store.catalog import folder_of
+from ..store.reporting import command_text
 from ..store.vectors import StoredSpace
 
 
@@ -52,4 +52,4 @@ def encoding_command(stored: StoredSpace, what: Sequence[str]) -> str:
         words = ["tokens", name, *model_options(stored), *what]
     else:
         words = ["vectors", name, "FILE", "--corpus", "CORPUS", "--replace"]
-    return shlex.join([*program(stored.catalog.folder), "ingest", *words])
+    return command_text([*program(stored.catalog.folder), "ingest", *words])

@@ -41,6 +41,7 @@ class Vectors(Result):
         self._rows = rows if len(kept) == len(rows) else rows.take(kept)
         self._key_names = [keys.name for keys in lookup.keys]
         self._labels = labels(selections)
+        self.brief = [*self._key_names, "form", "word", "layer", "vector"]
         widths = {lookup.vectors(selection, kept[:0]).shape[1] for selection in selections}
         if len(widths) > 1:
             raise LexstoreError(f"the layers of '{selections[0].space}' differ in width. Get them one at a time.")

@@ -107,7 +107,8 @@ def history(db: Connection, name: str | None = None) -> Result:
         rows[entry["time"], entry["kind"], entry["name"]] = entry | {"inputs": list(map(_input_text, entry["inputs"]))}
     text = pa.string()
     schema = {"time": pa.timestamp("s"), "command": text, "name": text, "kind": text, "inputs": pa.list_(text)}
-    return Result(pa.Table.from_pylist(list(rows.values()), pa.schema(schema | {"version": text, "event": text})))
+    table = pa.Table.from_pylist(list(rows.values()), pa.schema(schema | {"version": text, "event": text}))
+    return Result(table, brief=["time", "name", "kind", "command"])
 
 
 def _is_about(entry: dict[str, Any], name: str) -> bool:

@@ -54,6 +54,7 @@ _STORED_CODE = """
 # An error that vector() raises inside a query comes back as a part of DuckDB's message.
 _OWN_ERROR = re.compile(r"executing the UDF: (?P<kind>Lexstore|DamagedChunk)Error: (?P<message>.*)", re.DOTALL)
 _BEFORE_QUOTED_SQL = "\n\nLINE"
+_STAGE = re.compile(r"^(Parser|Binder|Catalog) Error: ")  # DuckDB's own terms, and two mean other things here
 
 
 class StaleCatalogError(LexstoreError):
@@ -96,7 +97,7 @@ def sql_errors(context: str = "") -> Iterator[None]:
             raise kind(own["message"]) from error
         if CATALOG in message and os.strerror(errno.ESTALE) in message:
             raise StaleCatalogError("another machine changed the store just now. Run the command again.") from error
-        raise LexstoreError(context + message) from error
+        raise LexstoreError(context + _STAGE.sub("", message)) from error
 
 
 class Catalog:

@@ -148,7 +148,7 @@ def _parsed(catalog: Catalog, text: str, table_functions: set[str]) -> tuple[str
     if tree.error:
         tree = _tree(catalog, pivots_as_unpivots(sql))
     if tree.error and (mistake := _tree(catalog, text).error) and not mistake.startswith("Only SELECT"):
-        raise LexstoreError(f"Parser Error: {mistake}")
+        raise LexstoreError(f"the SQL cannot be read: {mistake}")
     nodes = {kind for kind in tree.types if kind.endswith("_NODE")}
     if tree.error or tree.statements != 1 or not nodes <= READING_NODES:
         raise LexstoreError(NOT_ONE_QUERY)

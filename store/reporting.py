@@ -4,9 +4,10 @@ Notes go through the `lexstore` logger: Python shows its warnings by default, an
 """
 
 import logging
+import shlex
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -40,6 +41,18 @@ def progress(description: str, total: float) -> Iterator[Advance]:
             log.info("%s: %.0f%%, %s left", description, 100 * done / max(total, done), left)
 
     yield advance
+
+
+def command_text(words: Iterable[str]) -> str:
+    """A command that can be pasted into a shell."""
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    """SQL has single quotes, and reads better between double ones."""
+    if "'" in word and not set(word) & set('"$`\\!'):
+        return f'"{word}"'
+    return shlex.quote(word)
 
 
 def size_text(size: float) -> str:

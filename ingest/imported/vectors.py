@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 
 from ...query.connection import Rows
-from ...query.results import Result
+from ...query.results import Result, table_of
 from ...store.actions import recorded
 from ...store.casing import fold, fold_array
 from ...store.catalog import Store
@@ -75,7 +75,8 @@ def ingest_vectors(
         from .token_vectors import import_tokens
 
         counts = import_tokens(store, Space(space, "token", path.name, revision), path, corpus, replace)
-    return Result.of([{"space": space, **counts, "seconds": time.perf_counter() - start}])
+    table = table_of([{"space": space, **counts, "seconds": time.perf_counter() - start}])
+    return Result(table, brief=["space", *(name for name, count in counts.items() if count), "seconds"])
 
 
 def _import_words(writer: SpaceWriter, path: Path, encoding: str | None, wanted: list[str] | None) -> dict[str, int]:

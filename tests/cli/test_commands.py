@@ -28,6 +28,12 @@ def test_every_help_has_an_example(cli, name):
     assert re.search(rf"Examples?.*:\n.*lexstore .*{name}", cli(*name.split(), "--help").stdout)
 
 
+def test_the_list_of_commands_is_whole_at_80_columns():
+    text = main.get_help(click.Context(main, terminal_width=78))
+    assert max(map(len, text.splitlines())) <= 80
+    assert not re.search(r"\.\.\.$", text.partition("Commands:")[2], re.MULTILINE)
+
+
 def parameters_of(name):
     """Those of the function that a command wraps."""
     own = {"map": "map_features"}.get(name, name.replace(" ", "_"))
@@ -45,7 +51,7 @@ def test_options_have_the_names_and_defaults_of_their_function(name):
         if option.name not in ONLY_IN_COMMANDS:
             default = parameters[option.name].default
             stated = isinstance(option, click.Option) and re.search(r"\[(.*)\]$", option.help or "")
-            if stated and default is not None:
+            if stated and default not in (None, ()):
                 assert stated[1] in (str(default), "the best there is")
 
 

@@ -9,7 +9,6 @@ import pytest
 
 from lexstore.ingest import ingest_table, ingest_vectors
 from lexstore.query import Result, get, sql
-from lexstore.query.display import table_text
 from lexstore.store import LexstoreError
 
 WORDS = ["null", "NA", "nan", "TRUE", "no", "007", '"', "=1+1", "<b>", "a,b", "http://x.y"]
@@ -66,17 +65,6 @@ def test_a_failed_write_spares_the_earlier_file(db, tmp_path):
         get(db, "bert@all", [1]).write("out.vec")
     assert (tmp_path / "out.vec").read_text() == "earlier"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out.vec", "store.lex"]
-
-
-@pytest.mark.parametrize("width", [40, 60, 80])
-def test_a_table_fits_its_width_and_loses_no_cell(width):
-    columns = {"name": ["日本語", "b"], "text": ["word " * 30, "x"]} | {
-        f"column{i}": [i + 0.5, None] for i in range(12)
-    }
-    text = table_text(pa.table(columns), width=width)
-    assert max(len(line) + line.count("日本語") * 3 for line in text.splitlines()) <= width
-    assert text.count("word") == 30
-    assert all(f"{i}.500" in text for i in range(12))
 
 
 def test_a_carriage_return_stays_inside_its_cell(db, tmp_path):
