@@ -22,16 +22,18 @@ NO_SEPARATOR = "\x1f"
 HEAD_BYTES = 1 << 16
 
 # In these patterns <sep> stands for the separator.
+CELL_START = r"(?:^|[<sep>\n]) *"
 QUOTED_CELL = r'"(?:[^"]|"")*"'
-QUOTED_CELL_OF_ONE_LINE = r'"(?:[^"\n]|"")*"'
+IN_QUOTES_ON_ONE_LINE = r'(?:[^"\n]|"")*'
 UNQUOTED_CELL = r' *(?:[^" <sep>\n][^<sep>\n]*)?'  # it may have a quote mark, but not at its start
 PAIRED_CELLS = rf"^(?:(?:{QUOTED_CELL}|{UNQUOTED_CELL})[<sep>\n])*"
-REGULAR_FILE = rf'^(?:(?:{QUOTED_CELL_OF_ONE_LINE}|[^"<sep>\n]*)[<sep>\n])*$'
+REGULAR_CELLS = rf'^(?:(?:"{IN_QUOTES_ON_ONE_LINE}"|[^"<sep>\n]*)[<sep>\n])*'
+CUT_IN_LAST_CELL = rf'{PAIRED_CELLS} *"{IN_QUOTES_ON_ONE_LINE}\n$'
+MARK_BESIDE_TEXT = r'"[^ <sep>\n]|[^ <sep>\n]"'
 SPACES_ROUND_QUOTES = r'(?<![^<sep>\n]) *+("(?:[^"]++|"")*+")(?: +(?=[<sep>\n]))?'
-OPENING_QUOTE = r'(?:^|[<sep>\n]) *"'
 QUOTED_NAMES = r'^"|^(?:.*\n){1,9}"[^"\n]*"<sep> ?"'  # at the top, or below a title
 QUOTED_ROW_NAMES = r'^".*\n+"'
-SURPLUS_SPACES = re.compile(rb'("[^"\n]*")|(?<![^ \n]) | ++$', re.MULTILINE)  # or else a quoted cell, to be kept
+SURPLUS_SPACES = r"(?<![^ \n]) | ++$"
 # R's write.table: quoted names between spaces, or one name above a quoted row name and its value.
 WRITE_TABLE = re.compile(rb'"[^"\n]*"(?:(?: "[^"\n]*")++\n|\n"[^"\n]*" [^ ,;|])')
 
@@ -98,10 +100,11 @@ def read_delimited(data: bytes, file: TableFile) -> pa.Table:
     if not data:
         raise file.empty()
     text = _Text(data, file, file.separator or _separator(data, file), file.quoting is not False and b'"' in data)
-    if text.quoting and not text.has(REGULAR_FILE):
+    if text.quoting and not text.has(REGULAR_CELLS + "$"):
         text = _with_quotes_settled(text)
     if text.separator == " ":
-        text = replace(text, data=SURPLUS_SPACES.sub(rb"\1", text.data))
+        kept = rf"(?<![^ \n]){QUOTED_CELL}" if text.quoting else "(?!)"
+        text = replace(text, data=re.sub(rf"(?m)({kept})|{SURPLUS_SPACES}".encode(), rb"\1", text.data))
     head = text.head()
     row_names = file.row_names or _has_row_names(text, head)
     file = replace(text.file, has_semicolons=text.separator == ";", row_names=row_names)
@@ -117,16 +120,19 @@ def read_delimited(data: bytes, file: TableFile) -> pa.Table:
 
 def _mended(row: Any, header: Row, text: _Text) -> str:
     """A row's text at the header's width. Only empty cells beyond the last name may come or go."""
-    kept = row.text.rstrip(text.separator + " \t")
-    cells = row.actual_columns - row.text.count(text.separator, len(kept))
-    if cells > len(header.cells) or (kept and "".join(header.cells[row.actual_columns :]).strip()):
+    parts, cells = row.text.split(text.separator), row.actual_columns
+    while parts and parts[-1].strip() in ("", '""' if text.quoting else ""):
+        parts.pop()
+        cells -= 1
+    if cells > len(header.cells) or (parts and "".join(header.cells[row.actual_columns :]).strip()):
         raise text.file.error(
             row.number,
             f"the table has {len(header.cells)} columns and this line has {row.actual_columns} cells. Give it one for "
-            "each, with quotes round a cell that holds the separator, or name it in --skip-rows. If all rows "
-            "are so, give --separator or --header-row, or --row-names if the first column has no name.",
+            "each, with quotes round a cell that holds the separator, or name it in --skip-rows. If each line is one "
+            "cell, such as a sentence, give --separator tab. If other rows are so too, give --separator or "
+            "--header-row, or --row-names if the first column has no name.",
         )
-    return kept + text.separator * (len(header.cells) - cells) + "\n"
+    return text.separator.join(parts + [""] * (len(header.cells) - cells)) + "\n"
 
 
 def _start(data: bytes, file: TableFile) -> bytes:
@@ -145,14 +151,15 @@ def _separator(data: bytes, file: TableFile) -> str:
         return " "
     start = _start(data, file).decode()
     heads = [_first_lines(text, file) for text in (re.sub(QUOTED_CELL, "text", start), start)]  # quoted, or not
-    votes: dict[tuple[int, bool], list[str]] = {}  # by how many rows agree, and whether the first does
+    votes: dict[tuple[float, bool], list[str]] = {}  # by the share of rows that agree, and whether the first does
     for separator, head in product(SEPARATORS, heads):
         counts = [line.count(separator) for _, line in head]
         usual = mode(counts)
         # Below a first line that it does not cut, a comma here and there is punctuation.
         cuts_most = usual and counts.count(usual) >= 0.7 * len(counts[counts.index(usual) :]) > 1
         if counts[0] or (cuts_most and not file.header_rows):
-            votes.setdefault((counts.count(usual) if usual else 1, counts[0] == usual), []).append(separator)
+            share = (counts.count(usual) if usual else 1) / len(counts)
+            votes.setdefault((share, counts[0] == usual), []).append(separator)
     if votes:
         best, *rivals = dict.fromkeys(votes[max(votes)])
         if rivals and not file.columns:
@@ -180,31 +187,40 @@ def _has_row_names(text: _Text, head: list[Row]) -> bool:
 def _with_quotes_settled(text: _Text) -> _Text:
     """The one reading of the quote marks that fits the file: round cells, or as text."""
     file = text.file
-    is_quoted = file.quoting or (not file.columns and text.has(QUOTED_NAMES))
+    # A tab between two marks proves nothing: one sentence may open a quotation, and the one beside it end another.
+    needs_quotes = '""' if text.separator == "\t" else '(?:""|<sep>)'
+    is_proved = file.quoting or text.has(rf'{CELL_START}"[^"\n]*{needs_quotes}{IN_QUOTES_ON_ONE_LINE}" *[<sep>\n]')
+    if not is_proved and not text.has(MARK_BESIDE_TEXT):  # each is a cell of its own, as in a table of tokens
+        return replace(text, quoting=False)
+    is_likely = is_proved or (not file.columns and text.has(QUOTED_NAMES))
     quoted = text
     if not text.has(PAIRED_CELLS + "$"):
-        data = text.data.replace(b'\\"', b'""') if is_quoted else text.data  # as R's write.table has it
+        data = text.data.replace(b'\\"', b'""') if is_likely else text.data  # as R's write.table has it
         quoted = replace(text, data=re.sub(text.spelt_out(SPACES_ROUND_QUOTES).encode(), rb"\1", data))
-        if quoted.has(REGULAR_FILE):
-            return quoted
-    are_paired = quoted is text or quoted.has(PAIRED_CELLS + "$")
-    if not is_quoted and _are_lines_even(text):
-        if not are_paired or not text.has(OPENING_QUOTE + r"[^<sep>\n]"):  # each stands alone, as in a table of tokens
+    if not quoted.has(PAIRED_CELLS + "$"):
+        if not is_likely and not quoted.has(CUT_IN_LAST_CELL):
             return replace(text, quoting=False)
+        raise file.error(
+            quoted.line_after(PAIRED_CELLS),
+            "the quote marks of a cell do not pair. If the file was cut short, fetch it again. Otherwise enclose the "
+            'cell in " and write each " inside it as "". If no cell is quoted, give --no-quoting.',
+        )
+    has_line_breaks = quoted.has(PAIRED_CELLS + rf'"{IN_QUOTES_ON_ONE_LINE}\n')
+    has_bare_marks = quoted.has(PAIRED_CELLS + r' *[^" <sep>\n][^<sep>\n]*"') and quoted.has(CELL_START + '"')
+    is_doubtful = (has_bare_marks or _may_enclose_rows(quoted)) if has_line_breaks else has_bare_marks and not is_likely
+    if is_doubtful and not is_proved:
         cause = "quote marks may enclose cells, or be text. Give --quoting or --no-quoting."
-        raise file.error(text.line_after(rf"(?s)^.*?{OPENING_QUOTE}"), cause)
-    if not are_paired:
-        remedy = 'Enclose the cell in " and write each " inside it as "". If no cell is quoted, give --no-quoting.'
-        raise file.error(quoted.line_after(PAIRED_CELLS), f"the quote marks of a cell do not pair. {remedy}")
-    return replace(quoted, file=replace(file, unit="row"))
+        raise file.error(quoted.line_after(REGULAR_CELLS), cause)
+    return replace(quoted, file=replace(file, unit="row" if has_line_breaks else "line"))
 
 
-def _are_lines_even(text: _Text) -> bool:
-    """Whether all lines below any titles, but comments, have as many separators before their last cell."""
-    lines = pc.split_pattern(as_one_cell(text.data), "\n").values.view(pa.large_string())
-    trimmed = pc.ascii_rtrim(lines, text.separator + " ")
-    are_rows = pc.and_not(pc.not_equal(trimmed, ""), pc.starts_with(trimmed, "# "))
-    counts, inner = (pc.count_substring(each, text.separator).filter(are_rows).to_numpy() for each in (lines, trimmed))
-    usual = mode([count for count in counts[:HEAD_ROWS] if count] or [0])
-    fits = (inner <= usual) & (usual <= counts)
-    return bool(fits[np.maximum.accumulate(counts == usual)].all())
+def _may_enclose_rows(text: _Text) -> bool:
+    """Whether cells with line breaks may be rows in a quotation: they hold a tab, or most lines are a row wide."""
+    if text.separator == "\t" and text.has(PAIRED_CELLS + r'"[^"]*\t'):
+        return True
+    lines = pc.split_pattern(as_one_cell(text.data), "\n").values
+    marks, separators = (pc.count_substring(lines, each).to_numpy() for each in ('"', text.separator))
+    ends_in_cell = np.cumsum(marks) % 2 == 1
+    is_enclosed = ends_in_cell | np.roll(ends_in_cell, 1)
+    usual = mode([count for count in separators[~is_enclosed][:HEAD_ROWS] if count] or [0])
+    return bool(np.mean(separators[is_enclosed] == usual) > 0.5)

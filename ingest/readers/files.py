@@ -1,11 +1,13 @@
 """The one place where files are opened, unpacked and turned into text."""
 
+import bz2
 import codecs
 import io
+import lzma
 import os
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -30,6 +32,7 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+STREAM_UNPACKERS = {b"BZh": bz2.BZ2Decompressor, b"\xfd7zXZ\0": lzma.LZMADecompressor}
 WORKBOOK_MEMBERS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}  # xlsx, xlsb and ods are zip files
 
 Files = Sequence[Path | str] | Path | str
@@ -190,12 +193,46 @@ def _unpacking(path: Path | str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
     # Opened by its descriptor the file has no name, so xopen goes by its content.
     with _opened(Path(path)) as named, open(named.fileno(), "rb", closefd=False) as file:
         try:
-            is_zip = file.peek(4).startswith(b"PK\3\4")
-            yield file, _only_member(file, path) if is_zip else xopen(file, "rb", threads=0)
+            yield file, _content(file, path)
         except (LexstoreError, MemoryError):
             raise
         except Exception as error:  # each of the libraries that xopen may choose has errors of its own
             raise LexstoreError(f"{path} is cut short or damaged ({error}). Fetch it again.") from None
+
+
+def _content(file: io.BufferedReader, path: Path | str) -> Any:
+    start = file.peek(6)
+    for mark, new_unpacker in STREAM_UNPACKERS.items():
+        if start.startswith(mark):
+            return io.BufferedReader(_Streams(file, new_unpacker))
+    return _only_member(file, path) if start.startswith(b"PK\3\4") else xopen(file, "rb", threads=0)
+
+
+class _Streams(io.RawIOBase):
+    """The content of all streams of a bz2 or xz file. Python's own readers take a damaged or padded one for the end."""
+
+    def __init__(self, file: BinaryIO, new_unpacker: Callable[[], Any]) -> None:
+        self._pieces = iter(lambda: file.read(io.DEFAULT_BUFFER_SIZE), b"")
+        self._new_unpacker = new_unpacker
+        self._unpacker = new_unpacker()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data:
+            packed = b""
+            if self._unpacker.eof:
+                unpadded = (piece.lstrip(b"\0") for piece in chain([self._unpacker.unused_data], self._pieces))
+                if not (packed := next(filter(None, unpadded), b"")):
+                    return 0
+                self._unpacker = self._new_unpacker()
+            elif self._unpacker.needs_input and not (packed := next(self._pieces, b"")):
+                raise EOFError("it ends inside a stream")
+            data = self._unpacker.decompress(packed, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def _only_member(file: BinaryIO, path: Path | str) -> Any:

@@ -41,6 +41,7 @@ class TableFile:
     text_columns: Sequence[str] = ()
     na_values: Sequence[str] = ()
     untrimmed: Sequence[str] = ()  # columns that keep their outer spaces, because spans count characters in them
+    document: str | None = None  # text too, if the file has it: 1.10 is not 1.1
     # What reading has found out:
     has_semicolons: bool = False  # between its cells, as where the comma is the decimal mark
     unit: str = "line"  # what messages count: rows, where a cell has several lines
@@ -76,7 +77,9 @@ class TableFile:
 
     def text_names(self, names: Sequence[str]) -> set[str]:
         """Those of the columns that are text whatever they hold."""
-        return {own_name(names, name, self.path) for name in self.text_columns} | WORD_COLUMNS.intersection(names)
+        asked = {own_name(names, name, self.path) for name in self.text_columns}
+        documents = {name for name in names if self.document and name_key(name) == name_key(self.document)}
+        return asked | documents | WORD_COLUMNS.intersection(names)
 
 
 def as_list(names: Sequence[str] | str | None) -> list[str]:

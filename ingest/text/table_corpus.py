@@ -4,16 +4,24 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from ...store.commit import Commit
 from ...store.errors import LexstoreError, listing
 from ...store.reporting import log
+from ..readers.arrays import changes
 from ..readers.sentences import Sentence, Span, check_limits, cut, cut_at
 from ..readers.words import unmarked_breaks
 from .numbering import add_corpus, by_source
+from .repeats import refuse_rows_for_each_reader
 from .table_rows import TableRows
 from .targets import TargetError
+
+FOR_READERS = (
+    "If each reader has a row for each sentence, load one reader's rows, "
+    "or leave out --document: equal sentences then share a sentence_id."
+)
 
 
 class TableCorpus:
@@ -36,7 +44,7 @@ class TableCorpus:
         documents = [None] * len(rows.table)
         if document is not None:
             documents = rows.documents(document).to_pylist()
-            rows.document_starts(rows.documents(document))
+            rows.document_starts(rows.documents(document), FOR_READERS)
 
         shared: dict[object, int] = {}
         for row, own_document in enumerate(documents):
@@ -55,6 +63,9 @@ class TableCorpus:
         for name, cells in texts.items():
             empty = TargetError("there is no sentence", "", "Write one, or delete the row.")
             self._refuse(name, {row: empty for row, text in enumerate(cells) if not text})
+            if document is not None:
+                adding = np.flatnonzero(changes(pa.array(self._indices[name])))
+                refuse_rows_for_each_reader(rows, adding, name, document, 2, FOR_READERS)
 
     def sentences(self, column: str) -> list[Sentence]:
         return [self._sentences[index] for index in self._indices[column]]

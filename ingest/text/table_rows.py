@@ -13,9 +13,10 @@ from ..readers.table_file import own_name
 
 
 class TableRows:
-    def __init__(self, table: pa.Table, sources: Mapping[str, int]) -> None:
-        """`sources` has each file's name and how many rows it gave."""
+    def __init__(self, table: pa.Table, sources: Mapping[str, int], may_repeat: bool = False) -> None:
+        """`sources` has each file's name and how many rows it gave. `may_repeat` is `--all-rows`."""
         self.table = table
+        self.may_repeat = may_repeat
         self._sources = list(sources)
         self._first_rows = list(accumulate(sources.values(), initial=0))  # of each file, and then the end
 

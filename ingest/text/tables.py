@@ -77,7 +77,8 @@ def ingest_table(
 
     - `encoding` is that of text which is not UTF-8. `sheet` is a name, or a number from 1.
     - `columns` names the columns of a file with no header. `header_row` is the header's line, or its lines.
-    - `skip_rows` are lines to leave out. `all_rows` keeps a row that repeats the header or is called a total.
+    - `skip_rows` are lines to leave out. `all_rows` keeps a row that repeats the header or is called a total, and
+      running text that repeats itself.
     - `row_names` says that the header has no name for the first column.
     - `separator` is one character, `tab` or `space`. `quoting` says whether quote marks enclose cells.
     - `decimal` is `.` or `,`. `text_columns` stay text. `na_values` also mark a missing number.
@@ -110,6 +111,7 @@ def ingest_table(
         text_columns=[*as_list(text_columns), *texts],
         na_values=as_list(na_values),
         untrimmed=[each.sentence for each in pointers if each.span],
+        document=document,
     )
     parts = _read(file, options)
     source = next(iter(parts))
@@ -117,7 +119,7 @@ def ingest_table(
     if not table.num_rows:
         raise LexstoreError(f"{source} has a header and no rows. If that line is data, give --columns.")
 
-    rows = TableRows(table, {source: len(part) for source, part in parts.items()})
+    rows = TableRows(table, {source: len(part) for source, part in parts.items()}, all_rows)
     words = corpus = None
     places = {}
     if word is not None:

@@ -14,9 +14,9 @@ from ..readers.arrays import Indices, Mask, changes, mask, pc
 from ..readers.running_text import sentence_bounds
 from ..readers.sentences import Sentence, check_limits
 from .numbering import add_corpus, by_source
+from .repeats import refuse_rows_for_each_reader
 from .table_rows import TableRows
 
-OPENING_WORDS = 10  # how many are compared to see whether a text starts again
 FOR_READERS = (
     "If each reader has a row for each word, add --position COL, the word's number in its document: "
     "the rows of one word then share a token_id."
@@ -40,10 +40,19 @@ class WordRows:
         """The last three arguments name columns."""
         self._rows = rows
         cells = rows.filled(word, "word")
+        if (row := pc.index(pc.match_substring_regex(cells, r"[\t\n]"), True).as_py()) >= 0:
+            remedy = "If quote marks are text in this file, give --no-quoting."
+            raise rows.error(row, f"the word {cells[row].as_py()[:50]!r} has a tab or a line break. {remedy}")
         self._documents = rows.documents(document)
         if position is None:
-            self._order = _file_order(rows, cells, self._documents)
+            starts, each = rows.document_starts(self._documents, FOR_READERS), np.arange(len(cells))
+            # The longer a text, the longer the phrases that it repeats by chance.
+            phrase = max(3, len(str(len(cells))))
+            refuse_rows_for_each_reader(rows, each, word, document, phrase, FOR_READERS)
+            self._order = TextOrder(each, each, starts, starts)
         else:
+            if document is None:  # the files may be one for each reader
+                self._documents = pa.repeat(self._documents[0], len(cells))
             self._order = _order_by_position(rows, cells, self._documents, position)
         self._words = cells.take(self._order.row_of_word)
         self._bounds = sentence_bounds(self._words, self._order.document_starts)
@@ -70,32 +79,6 @@ class WordRows:
             yield self._rows.place(document_row)[0], sentence
 
 
-def _file_order(rows: TableRows, cells: pa.Array, documents: pa.Array) -> TextOrder:
-    """One word for each row. Rows for each reader would give a text that nobody read, so they are refused."""
-    starts = rows.document_starts(documents, FOR_READERS)
-    is_repeat = ~changes(cells)
-    if is_repeat.mean() > 1 / 3 and len(cells.unique()) > 2:
-        raise rows.error(int(is_repeat.argmax()), f"this row and many others repeat the word above. {FOR_READERS}")
-    for name, column in zip(rows.table.column_names, rows.table.columns, strict=True):
-        if not pa.types.is_nested(column.type) and (row := _second_reading(cells, starts, changes(column))):
-            other_cause = f"If each {name!r} is a text of its own, give --document {name!r}."
-            raise rows.error(row, f"the text starts again where {name!r} changes. {FOR_READERS} {other_cause}")
-    each = np.arange(len(cells))
-    return TextOrder(each, each, starts, starts)
-
-
-def _second_reading(cells: pa.Array, document_starts: Indices, is_change: Mask) -> int | None:
-    """The first row at which a column changes within a document, if the document starts again at every such row."""
-    is_change[document_starts] = False
-    again = np.flatnonzero(is_change)
-    starts = document_starts[np.searchsorted(document_starts, again) - 1]
-    if not len(again) or (again - starts).min() < 3:
-        return None
-    lengths = np.minimum(np.minimum(again - starts, len(cells) - again), OPENING_WORDS)
-    are_alike = cells.take(ranges(starts, lengths)).equals(cells.take(ranges(again, lengths)))
-    return int(again[0]) if are_alike else None
-
-
 def _order_by_position(rows: TableRows, cells: pa.Array, documents: pa.Array, column: str) -> TextOrder:
     """Rows with the same document and position are one word, in whichever file they stand."""
     positions = rows.whole_numbers(column, "position")
@@ -113,12 +96,18 @@ def _order_by_position(rows: TableRows, cells: pa.Array, documents: pa.Array, co
             row,
             f"word {positions[row]} of document {documents[row].as_py()!r} is {cells[row].as_py()[:50]!r} here, and "
             f"{expected[row].as_py()[:50]!r} in an earlier row. --position must count through the whole document, "
-            "and --document must tell the texts apart.",
+            "and --document must tell the texts apart. If each file is a text of its own, give --document source.",
         )
     starts_document = changes(pa.array(document_of_row[row_of_word]))
-    after_gaps = row_of_word[1:][(np.diff(positions[row_of_word]) > 1) & ~starts_document[1:]]
-    if len(after_gaps):
+    if len(after_gaps := row_of_word[_follow_gaps(positions[row_of_word], starts_document)]):
         message = "Positions are skipped in %d places, first before word %d of document %r. The text lacks those words."
         log.warning(message, len(after_gaps), positions[after_gaps[0]], documents[after_gaps[0]].as_py())
     document_rows = np.unique(document_of_row, return_index=True)[1]
     return TextOrder(row_of_word, word_of_row, np.flatnonzero(starts_document), document_rows)
+
+
+def _follow_gaps(positions: Indices, starts_document: Mask) -> Mask:
+    """(words,) which lack the word before them. Documents count from 0 or 1, or go on where another has ended."""
+    is_first = positions <= min(1, positions.min())
+    goes_on = np.isin(positions - 1, positions[np.roll(starts_document, -1)])
+    return np.where(starts_document, ~(is_first | goes_on), positions > np.roll(positions, 1) + 1)

@@ -5,6 +5,7 @@ import lzma
 import zipfile
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -98,6 +99,24 @@ def test_a_packed_file_that_is_cut_or_swells_is_refused(tmp_path, monkeypatch, p
     monkeypatch.setattr(files, "PACKING_ALLOWANCE", 100_000)
     with pytest.raises(LexstoreError, match="unpacks to over 200 times"):
         read(tmp_path, pack(b"\n" * 2_000_000))
+
+
+def zstd(data):
+    return pa.compress(data, "zstd", asbytes=True)
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstd])
+def test_a_file_of_several_streams_loads_whole_or_is_refused(tmp_path, pack):
+    first, second = pack(b"one\n"), pack(b"two\n")
+    assert read(tmp_path, first + pack(b"") + second) == "one\ntwo\n"
+    for damaged in b"?" + second[1:], second[:4] + b"\xff" * 9 + second[13:], second[:-3], second[:2]:
+        with pytest.raises(LexstoreError, match="cut short or damaged"):
+            read(tmp_path, first + damaged)
+
+
+@pytest.mark.parametrize("padding", [4, 20_000])
+def test_xz_may_have_zeros_after_each_stream(tmp_path, padding):
+    assert read(tmp_path, (lzma.compress(TEXT.encode()) + bytes(padding)) * 2) == TEXT * 2
 
 
 def test_files_are_named_by_as_much_of_their_path_as_tells_them_apart():

@@ -65,6 +65,7 @@ SAVED = {
     "code fence": f"```csv\n{CSV}```\n",
     "empty rows and columns": CSV.replace("\n", ",,\n,,,,\n"),
     "some trailing commas": CSV.replace("1.5\n", "1.5,\n"),
+    "an empty cell in quotes after the last": CSV.replace("1.5\n", '1.5,""\n'),
     "a comment with the separator": "# made by X, today\n" + CSV,
     "xlsx": workbook(a=GRID),
     "xlsx below a title": workbook(empty=[], a=[[], [None, "Ratings"], [], *([None, *row] for row in GRID)]),
@@ -105,6 +106,23 @@ def test_quote_marks_in_an_unquoted_tsv_are_text(read):
     assert read("n\ts\n" + "".join(f"1\t{sentence}\n" for sentence in sentences))["s"] == sentences
     assert read('n\ts\n1\tNo.\n2\tA 5" nail.\n')["s"] == ["No.", 'A 5" nail.']
     assert read('n\ts\n1\t"No, sir."\n2\tGo.\n')["s"] == ["No, sir.", "Go."]  # as Excel saves it
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+@pytest.mark.parametrize("header", ["id|word|rt", '"id"|"word"|"rt"'])
+@pytest.mark.parametrize("rows", ['2|"Go|2\n3|on|3', '2|"Go|2\n3|on', '2|"Go\n3|on|3'])
+def test_a_quotation_over_several_rows_does_not_swallow_them(read, separator, header, rows):
+    with pytest.raises(LexstoreError, match=r"line 3: .*--quoting or --no-quoting"):
+        read(f'{header}\n1|He|1\n{rows}\n4|home."|4\n5|OK.|5\n'.replace("|", separator))
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+@pytest.mark.parametrize("names", ["sab", "asb", "abs"])
+def test_a_cell_with_line_breaks_needs_no_option(read, separator, names):
+    row = {"s": "Well, no.\n\nGo on, then; go, now.", "a": "x", "b": "y"}
+    saved = io.StringIO()
+    csv.writer(saved, delimiter=separator).writerows([names, *[map(row.get, names) for _ in range(2)]])
+    assert read(saved.getvalue()) == {name: [cell] * 2 for name, cell in row.items()}
 
 
 def test_commas_in_a_single_column_are_punctuation(read):
@@ -199,6 +217,7 @@ def test_a_quoted_cell_of_several_lines_in_one_column_is_not_split(read):
 
 def test_write_table_may_have_one_column_or_words_as_row_names(read):
     assert read('"x"\n"1" "dog"\n"2" "cat"') == {"column_1": [1, 2], "x": ["dog", "cat"]}
+    assert read('"a" "b"\n"1" "x  y \n z" 2')["a"] == ["x  y \n z"]
     assert read('"a" "b"\n"dog" 1.5 2') == {"column_1": ["dog"], "a": [1.5], "b": [2]}
 
 
@@ -227,9 +246,9 @@ def test_an_unnamed_index_in_parquet_is_the_first_column(read):
         ("# of legs,x\n4,a\n", "--header-row 1", {"header_rows": (1,)}, ["a"]),
         (",x,,y,\nword,1,2,1,2\nowl,5,3,2,2\n", "--header-row 1,2", None, None),
         ('n\tx\n1\t"a\nb\tc"', "line 2: .*--quoting or", {"quoting": True}, ["a\nb\tc"]),
-        ('n\tx\n1\t"No."\n2\t5" nail', "line 2: .*--no-quoting", {"quoting": False}, ['"No."', '5" nail']),
+        ('n\tx\n1\t"No."\n2\t5" nail', "line 3: .*--no-quoting", {"quoting": False}, ['"No."', '5" nail']),
         ("Items\n\nx\na\nb\n", "--header-row 3", {"header_rows": (3,)}, ["a", "b"]),
-        ("x\nOh, a.\nOh, b.\n", "--header-row", {"header_rows": (1,)}, ["Oh, a.", "Oh, b."]),
+        ("x\nOh, a.\nOh, b.\n", "--separator tab", {"separator": "\t"}, ["Oh, a.", "Oh, b."]),
         ('a,x\n1,"Oh\nno, no"\n', "line 2: .*--quoting or --no-quoting", {"quoting": True}, ["Oh\nno, no"]),
         ('a,x\n1,"Oh\n2,no"\n', "line 2: .*--quoting or --no-quoting", {"quoting": False}, ['"Oh', 'no"']),
         ("word x\nowl 1.5\nelk 2\n", "line 1: .*--separator space", {"separator": " "}, [1.5, 2]),
@@ -308,6 +327,10 @@ def test_columns_may_be_parted_by_spaces(read):
         (b"caf\xe9", {}, "--encoding, which holds for every file"),
         (CSV + "cut,1", {}, "line 5: the table has 3 columns and this line has 2"),
         ('word,s\na,"x, y"\nb,"open, and\nc,z\n', {}, "line 3: the quote marks of a cell do not pair"),
+        ('word,s\nx,"say ""hi"" now"\ncat,"c d', {}, "line 3: the quote marks .* cut short"),
+        ('word,s\nx,y\ncat,"c d', {}, "line 3: the quote marks .* cut short"),
+        ('word\ts\nx\t"say ""hi"" now"\ncat\t"c d\ny\tz', {}, "line 3: the quote marks"),
+        ('id\tword\trt\n2\t"Go\n3\thome."\t4\n', {}, "line 2: .*--no-quoting"),
         ("a," * 120_001, {}, "limit of 120,000 columns"),
         (CSV, {"columns": ["a", "b"]}, "2 columns and this line has 3"),
         (CSV, {"text_columns": ["ratng"]}, "Did you mean 'rating'"),

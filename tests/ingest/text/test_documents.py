@@ -65,9 +65,49 @@ def readings(key):
 
 
 @pytest.mark.parametrize("key", [("reader", "d", "n"), ("d", "reader", "n"), ("d", "n", "reader")])
-def test_rows_for_each_reader_need_a_position(store, key):
+@pytest.mark.parametrize("lacking", [None, 0, 2, 12, 20])
+def test_rows_for_each_reader_need_a_position(store, key, lacking):
+    given = [row for number, row in enumerate(readings(key)) if number != lacking]
     with pytest.raises(LexstoreError, match="add --position"):
-        ingest_table(store, "t", pa.Table.from_pylist(readings(key)), word="w", document="d")
+        ingest_table(store, "t", pa.Table.from_pylist(given), word="w", document="d")
+
+
+def files_of(folder, **texts):
+    for name, words in texts.items():
+        (folder / name).write_text("d\tn\tw\n" + "".join(f"a\t{n}\t{word}\n" for n, word in enumerate(words)))
+    return [folder / name for name in texts]
+
+
+@pytest.mark.parametrize("document", [None, "d"])
+def test_a_file_for_each_reader_needs_a_position_and_is_then_one_text(store, tmp_path, document):
+    files = files_of(tmp_path, x=STORY, y=STORY[:-1], z=STORY)
+    with pytest.raises(LexstoreError, match="add --position"):
+        ingest_table(store, "t", files, word="w", document=document)
+    ingest_table(store, "t", files, word="w", document=document, position="n")
+    assert rows(store, "SELECT count(*), count(DISTINCT token_id) FROM t") == [(29, 10)]
+
+
+def test_a_file_for_each_text_with_positions_needs_the_source_as_document(store, tmp_path):
+    files = files_of(tmp_path, x=["We", "sat."], y=["Go."])
+    with pytest.raises(LexstoreError, match="--document source"):
+        ingest_table(store, "t", files, word="w", position="n")
+    ingest_table(store, "t", files, word="w", position="n", document="source")
+    assert documents(store) == [("x", ["We sat."]), ("y", ["Go."])]
+
+
+@pytest.mark.parametrize("key", [("d", "reader", "n"), ("d", "n", "reader")])
+def test_sentences_for_each_reader_are_no_running_text(store, key):
+    table = pa.Table.from_pylist(readings(key))
+    with pytest.raises(LexstoreError, match=r"leave out --document.*--all-rows"):
+        ingest_table(store, "t", table, sentence="w", document="d")
+    ingest_table(store, "t", table, sentence="w", document="d", all_rows=True)
+    assert rows(store, "SELECT count(*) FROM sentences") == [(51,)]
+
+
+def test_documents_are_named_as_written(store, tmp_path):
+    (tmp_path / "a.csv").write_text("w,Part\nGo.,1.1\nStop.,1.10\n")
+    ingest_table(store, "t", tmp_path / "a.csv", word="w", document="part")
+    assert documents(store) == [("1.1", ["Go."]), ("1.10", ["Stop."])]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -80,9 +120,15 @@ def test_rows_at_one_position_share_a_token_in_any_order(store, seed):
     assert rows(store, "SELECT count(*) FROM tokens") == [(17,)]
 
 
-def test_skipped_positions_are_reported(store, caplog):
-    ingest_table(store, "t", {"w": ["a", "b", "c"], "n": [1, 2, 4]}, word="w", position="n")
-    assert "first before word 4" in caplog.text
+@pytest.mark.parametrize(
+    ("positions", "after_gap"),
+    [([1, 2, 4, 1], 4), ([3, 4, 5, 1], 3), ([1, 2, 3, 3], 3), ([0, 1, 2, 1], 1), ([1, 2, 3, 1], 0), ([1, 2, 3, 4], 0)],
+)
+def test_skipped_positions_are_reported(store, caplog, positions, after_gap):
+    ingest_table(
+        store, "t", {"w": list("abcd"), "d": list("xxxy"), "n": positions}, word="w", document="d", position="n"
+    )
+    assert f"in 1 places, first before word {after_gap}" in caplog.text if after_gap else "skipped" not in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -95,12 +141,14 @@ def test_skipped_positions_are_reported(store, caplog):
         ({"word": "w", "position": "n"}, "row 3 .*'c' here, and 'a'"),
         ({"word": "w", "position": "w"}, "must be a whole number"),
         ({"word": "w", "sentence": "w"}, "Leave out --sentence"),
+        ({"word": "rows"}, "row 2 .*line break.*--no-quoting"),
         ({"document": "n"}, "Add --word"),
     ],
 )
 def test_faults_are_named(store, options, message):
+    table = {"w": ["a", "b", "c"], "gap": ["a", None, "c"], "n": [1, 2, 1], "rows": ["a", "b\nc", "d"]}
     with pytest.raises(LexstoreError, match=message):
-        ingest_table(store, "t", {"w": ["a", "b", "c"], "gap": ["a", None, "c"], "n": [1, 2, 1]}, **options)
+        ingest_table(store, "t", table, **options)
 
 
 def test_sentences_with_documents_are_running_text(store):
