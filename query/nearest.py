@@ -39,7 +39,10 @@ class Nearest:
                     self._add(query, sort_keys(distances, first + start + candidate))
 
     def found(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Query, candidate and cosine, by query and then best first. A tie goes to the lower index."""
+        """Query, candidate and cosine, by query and then best first.
+
+        Of equal cosines the lower index wins. They are float32, so two copies of a vector may differ in the last digit.
+        """
         best = np.sort(self._keys)[:, : self._k]
         query, rank = np.nonzero(best != LAST_KEY)
         return query, indexes_of(best[query, rank]), 1 - distances_of(best[query, rank])

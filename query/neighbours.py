@@ -28,7 +28,7 @@ MOST_CONTEXT_CHARS = 1_000
 
 @dataclass(frozen=True)
 class Candidates:
-    """What is searched. `slots` has an array for each part of the selection, and the first ascends."""
+    """What is searched. `slots` has an array for each part of the selection, and that of the finest part ascends."""
 
     selection: Selection
     slots: list[np.ndarray]
@@ -88,10 +88,13 @@ def near(
         log.warning(f"{zeros:,} of the queries have a vector of zeros, and so no neighbours.")
 
     [keys] = lookup.keys
-    query, candidate, cosine = _search(candidates, queries, k + int(keys.sizes.max(initial=0)), scaling)
+    most_own = int(keys.sizes.max(initial=0))  # a query finds itself, or each member of its list
+    query, candidate, cosine = _search(candidates, queries, k + most_own, scaling)
     row = np.flatnonzero(kept)[query]
-    own_slots = lookup.slots(keys, selection.parts[0].stored)
-    others = np.flatnonzero(~_are_among((row, candidates.slots[0][candidate]), (keys.row_of_member, own_slots)))
+    finest = _finest_part(selection)
+    own_slots = lookup.slots(keys, selection.parts[finest].stored)
+    is_own = _are_among((row, candidates.slots[finest][candidate]), (keys.row_of_member, own_slots))
+    others = np.flatnonzero(~is_own)
     rank = 1 + np.arange(len(others)) - np.searchsorted(row[others], row[others])
     best = others[rank <= k]
     neighbours = candidates.keys(candidate[best])
@@ -104,6 +107,12 @@ def near(
     if neighbours.type == pa.int64():
         columns |= _in_context(db.snapshot, neighbours)
     return Result(pa.table(columns))
+
+
+def _finest_part(selection: Selection) -> int:
+    """The part whose slots tell candidates apart. In `glove+bert` that is bert, since tokens share a word's slot."""
+    of_tokens = (i for i, part in enumerate(selection.parts) if part.stored and part.stored.space.kind == "token")
+    return next(of_tokens, 0)
 
 
 def _are_among(pairs: tuple[np.ndarray, np.ndarray], known: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
@@ -135,7 +144,7 @@ def _candidates(db: Connection, selection: Selection, among: Rows) -> Candidates
     [keys] = lookup.keys
     kept = np.flatnonzero(lookup.kept([selection]))
     by_part = [lookup.slots(keys, part.stored) for part in selection.parts]
-    _, first_of_each_slot = np.unique(by_part[0][kept], return_index=True)
+    _, first_of_each_slot = np.unique(by_part[_finest_part(selection)][kept], return_index=True)
     kept = kept[first_of_each_slot]
     return Candidates(selection, [slots[kept] for slots in by_part], lambda at: keys.members.take(kept[at]))
 

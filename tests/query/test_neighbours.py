@@ -28,6 +28,15 @@ def test_tokens_match_a_plain_search(db, space, center):
     assert all(row["word"] in row["context"] for row in found.rows())
 
 
+def test_tokens_of_one_word_stay_apart_when_a_type_space_is_joined_first(db):
+    space = "static+bert"
+    tokens = db.rows("SELECT token_id FROM nouns")["token_id"].to_numpy()
+    order, cosines = nearest(db.vectors(space, tokens).astype(np.float64), 0, len(tokens))
+    found = near(db, space, token=tokens[0], among="nouns", k=len(tokens))
+    assert found["token_id"].tolist() == tokens[order].tolist()
+    np.testing.assert_allclose(found["cosine"], cosines, atol=1e-5)
+
+
 def test_many_words_over_many_blocks(db, add_words, monkeypatch):
     monkeypatch.setattr("lexstore.query.neighbours.QUERIES_AT_ONCE", 7)
     vectors = np.random.default_rng(0).normal(size=(40_000, 256)).astype(np.float32)
