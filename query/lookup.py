@@ -4,20 +4,19 @@ import shlex
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from itertools import product
-from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
-import xxhash
 
 from ..store.errors import LexstoreError, check_choice, listing
-from ..store.indexes import ranges, scramble
+from ..store.indexes import ranges
 from ..store.reporting import log
 from ..store.snapshot import Snapshot
 from ..store.space_index import NOT_ENCODED
 from ..store.vectors import StoredSpace
 from .commands import encoding_command
 from .keys import Key, Keys, key_columns, token_column
+from .random_baseline import random_vectors, seeds_of
 from .selections import Combine, Part, Selection
 
 LIST_BLOCK = 16_384  # members of lists that are read at once
@@ -47,7 +46,7 @@ class Lookup:
 
     def _locate(self, keys: Keys, stored: StoredSpace | None) -> np.ndarray:
         if stored is None:
-            return _seeds(keys)
+            return seeds_of(keys)
         if stored.space.kind == "type":
             words = token_column(self.snapshot, keys.members, "form") if keys.are_tokens else keys.members
             return stored.word_slots(words)
@@ -161,7 +160,7 @@ def means_of_lists(
 def part_vectors(part: Part, slots: np.ndarray) -> np.ndarray:
     """(slots, dim), with the part's layers combined."""
     if part.stored is None:
-        return _uniform(slots ^ part.random_salt, part.random_dim)
+        return random_vectors(slots ^ part.random_salt, part.random_dim)
     stored = part.stored
     if part.combine != "concat" and len({stored.dim(layer) for layer in part.layers}) > 1:
         raise LexstoreError(f"layers {part.layer} of '{stored.space.name}' differ in width. Use --combine concat.")
@@ -180,22 +179,3 @@ def combined(layers: Iterable[np.ndarray], combine: Combine) -> np.ndarray:
     if combine == "mean" and count > 1:
         total /= count
     return total
-
-
-def _seeds(keys: Keys) -> np.ndarray:
-    if keys.are_tokens:
-        return keys.members.to_numpy()
-    hashes = [xxhash.xxh3_64_intdigest(normalize("NFC", word).encode()) >> 1 for word in keys.members.to_pylist()]
-    return np.array(hashes, np.int64)
-
-
-def _uniform(seeds: np.ndarray, dim: int) -> np.ndarray:
-    """Values in [0, 1) that depend on the key alone, and not on which rows were asked for."""
-    out = np.empty((len(seeds), dim), np.float32)
-    steps = np.arange(1, dim + 1, dtype=np.uint64) * 0x9E3779B97F4A7C15
-    block = max(1, 32_768 // dim)
-    for start in range(0, len(seeds), block):
-        states = scramble(seeds[start : start + block].astype(np.uint64))[:, None] + steps
-        out[start : start + block] = scramble(states) >> 40
-    out *= np.float32(2.0**-24)
-    return out

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .lookup import part_vectors
+from .random_baseline import MEAN, VARIANCE
 from .selections import Part, Selection
 
 BLOCK_ROWS = 4_096
-RANDOM_MEAN, RANDOM_VARIANCE = 1 / 2, 1 / 12
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
 def _mean_and_variance(part: Part) -> np.ndarray:
     """(2, dim), over all the vectors that the part's space holds."""
     if part.stored is None:
-        return np.full((part.random_dim, 2), [RANDOM_MEAN, RANDOM_VARIANCE]).T
+        return np.full((part.random_dim, 2), [MEAN, VARIANCE]).T
     slots = part.stored.live_slots()
     first = part_vectors(part, slots[:1])[0]  # Summed about this, a constant dimension's variance is exactly 0.
     sums, squares = np.zeros((2, len(first)))

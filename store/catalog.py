@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 import duckdb
-import pyarrow as pa
 
 from .chunks import Chunk, DamagedChunkError
 from .errors import LexstoreError, listing
@@ -237,9 +236,3 @@ class Catalog:
     def store_id(self) -> str:
         """Tells one store from another. Copies share it."""
         return self.value("SELECT store_id FROM lexstore.meta")
-
-    def map_words(self, owner: str) -> pa.Table:
-        """The `word`s that a map was fitted on, each with the `fold` that held it out. Format 1 kept none."""
-        if self.format == 1:
-            return pa.schema({"word": pa.string(), "fold": pa.int32()}).empty_table()
-        return self.table("SELECT word, fold FROM lexstore.map_words WHERE owner = ?", owner)

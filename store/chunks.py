@@ -193,20 +193,3 @@ def bytes_on_disk(folder: Path, segments: Iterable[str]) -> int:
     """The size of the arrays that are left of some segments."""
     files = (file for segment in segments for file in (folder / SEGMENTS / segment).glob(f"*/{DATA_FILE}*"))
     return sum(file.stat().st_size for file in files)
-
-
-def widen(block: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Write finite floats into the float32 array `out`, and return it.
-
-    NumPy's cast from float16 is several times slower than moving the bits into place and
-    correcting the exponent's bias by a product.
-    """
-    if block.dtype != np.float16:
-        out[...] = block
-        return out
-    bits = out.view(np.int32)
-    bits[...] = block.view(np.int16)
-    bits <<= 13
-    bits &= np.int32(-0x70002000)  # keeps the sign, and clears the three copies of it
-    out *= np.float32(2.0**112)
-    return out

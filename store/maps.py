@@ -16,6 +16,8 @@ from .locks import COMMIT
 from .provenance import Origin
 from .segments import SegmentWriter
 
+WORDS = pa.schema({"word": pa.string(), "fold": pa.int32()})
+
 
 @dataclass(frozen=True)
 class MapRecord:
@@ -65,33 +67,63 @@ class SavedMap:
 
 def put_map(commit: Commit, name: str, saved: SavedMap, *, replace: bool) -> None:
     if check_new_name(commit, "map", name, replace):
-        commit.drop_owner(commit.value("SELECT owner FROM lexstore.maps WHERE name = ?", name))
-    owner = os.urandom(8).hex()
-    writer = SegmentWriter(commit.folder, COMMIT)
-    writer.append(saved.arrays)
-    writer.finish().record(commit, owner)
-    commit.run("INSERT INTO lexstore.maps VALUES (?, ?, ?)", owner, name, json.dumps(asdict(saved.record)))
-    columns = {"word": list(saved.fold_of_word), "fold": list(saved.fold_of_word.values())}
-    words = pa.table(columns, pa.schema({"word": pa.string(), "fold": pa.int32()}))
-    commit.run('INSERT INTO lexstore.map_words SELECT ?, word, fold FROM "$words"', owner, words=words)
+        commit.drop_owner(_find(commit, name)[0])
+    words = pa.table({"word": list(saved.fold_of_word), "fold": list(saved.fold_of_word.values())}, WORDS)
+    _add(commit, name, json.dumps(asdict(saved.record)), saved.arrays, words)
     commit.note("made", "map", name)
 
 
+def copy_map(source: Catalog, commit: Commit, name: str) -> None:
+    """Copy a map's record as it stands, in the place of any map of that name."""
+    original, settings = _find(source, name)
+    if commit.find(name, "map"):
+        commit.drop_owner(_find(commit, name)[0])
+    _add(commit, name, settings, _arrays(source, original), _words(source, original))
+
+
 def map_record(catalog: Catalog, name: str) -> MapRecord:
-    return _find(catalog, name)[1]
+    _, settings = _find(catalog, name)
+    return MapRecord.from_json(settings)
 
 
 def read_map(catalog: Catalog, name: str) -> SavedMap:
-    owner, record = _find(catalog, name)
-    arrays = {chunk.name: chunk.read(catalog.folder) for chunk in catalog.chunks(owner)}
-    words = catalog.map_words(owner).to_pydict()
-    return SavedMap(record, arrays, dict(zip(words["word"], words["fold"], strict=True)))
+    owner, settings = _find(catalog, name)
+    words = _words(catalog, owner).to_pydict()
+    fold_of_word = dict(zip(words["word"], words["fold"], strict=True))
+    return SavedMap(MapRecord.from_json(settings), _arrays(catalog, owner), fold_of_word)
 
 
-def _find(catalog: Catalog, name: str) -> tuple[str, MapRecord]:
-    """A map's owner and record."""
-    for owner, settings in catalog.fetch("SELECT owner, settings FROM lexstore.maps WHERE name = ?", name):
-        return owner, MapRecord.from_json(settings)
+def map_digests(catalog: Catalog) -> dict[str, object]:
+    """For each map, something that changes with its record or its arrays."""
+    query = """SELECT maps.name, settings, list(checksum ORDER BY chunks.name)
+               FROM lexstore.maps JOIN lexstore.chunks USING (owner) GROUP BY ALL"""
+    return {name: digest for name, *digest in catalog.fetch(query)}
+
+
+def _add(commit: Commit, name: str, settings: str, arrays: Mapping[str, np.ndarray], words: pa.Table) -> None:
+    owner = os.urandom(8).hex()
+    writer = SegmentWriter(commit.folder, COMMIT)
+    writer.append(arrays)
+    writer.finish().record(commit, owner)
+    commit.run("INSERT INTO lexstore.maps VALUES (?, ?, ?)", owner, name, settings)
+    commit.run('INSERT INTO lexstore.map_words SELECT ?, word, fold FROM "$words"', owner, words=words)
+
+
+def _find(catalog: Catalog, name: str) -> tuple[str, str]:
+    """A map's owner, and its record as JSON."""
+    if found := catalog.fetch("SELECT owner, settings FROM lexstore.maps WHERE name = ?", name):
+        return found[0]
     known = catalog.names("map")
     hint = nearest(name, known) if known else "Make one with `lexstore map --save`."
     raise LexstoreError(f"there is no map '{name}'. {hint}")
+
+
+def _arrays(catalog: Catalog, owner: str) -> dict[str, np.ndarray]:
+    return {chunk.name: chunk.read(catalog.folder) for chunk in catalog.chunks(owner)}
+
+
+def _words(catalog: Catalog, owner: str) -> pa.Table:
+    """The words that a map was fitted on, each with the fold that held it out. Format 1 kept none."""
+    if catalog.format == 1:
+        return WORDS.empty_table()
+    return catalog.table("SELECT word, fold FROM lexstore.map_words WHERE owner = ?", owner)

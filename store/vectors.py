@@ -7,7 +7,6 @@ from itertools import product
 import numpy as np
 
 from .catalog import Catalog
-from .chunks import widen
 from .machine import usable_cores
 from .provenance import Space
 from .space_index import SpaceIndex
@@ -100,6 +99,23 @@ class StoredSpace(SpaceIndex):
 
         self.visit(layer, slots[order], put)
         return out
+
+
+def widen(block: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Write finite floats into the float32 array `out`, and return it.
+
+    NumPy's cast from float16 is several times slower than moving the bits into place and
+    correcting the exponent's bias by a product.
+    """
+    if block.dtype != np.float16:
+        out[...] = block
+        return out
+    bits = out.view(np.int32)
+    bits[...] = block.view(np.int16)
+    bits <<= 13
+    bits &= np.int32(-0x70002000)  # keeps the sign, and clears the three copies of it
+    out *= np.float32(2.0**112)
+    return out
 
 
 def stored_spaces(catalog: Catalog) -> list[StoredSpace]:

@@ -12,8 +12,9 @@ from ...store.errors import LexstoreError, listing
 from ...store.guard import checked_view_query, view_query
 from ...store.history import entries_of, inherit
 from ...store.integrity import broken_views
+from ...store.maps import copy_map, map_digests
 from ...store.migrations import corpus_queries, reworded_views
-from ...store.owners import copy_map, map_digests, owners
+from ...store.owners import owners
 from ...store.reporting import log
 from ...store.token_columns import record_token_columns, recorded_token_columns
 
@@ -45,25 +46,22 @@ class CatalogCopy:
                 f"{commit.folder} is another store, whose token ids mean other tokens. Copy to a new folder."
             )
         held = {entry.place: entry for entry in _entries(commit)}
-        unfit = broken_views(source)
-        if unfit:
-            log.warning("View %s does not run, and is not copied.", listing(list(unfit)))
-        offered = [entry for entry in _entries(source) if entry.kind != "view" or entry.name not in unfit]
-        self._taken = [entry for entry in offered if entry.place not in held]
+        offered = _offered_entries(source)
+        lacking = [entry for entry in offered if entry.place not in held]
         differing = [entry for entry in offered if entry.place in held and held[entry.place] != entry]
-        self._displaced = [held[entry.place] for entry in differing] if replace else []
-        if any(entry.kind == "corpus" for entry in [*self._taken, *differing]) and ids_collide(commit, source):
+        if _has_corpus([*lacking, *differing]) and ids_collide(commit, source):
             raise LexstoreError(
                 f"both stores have gained sentences since the copy was made, and some ids mean other tokens "
                 f"in {commit.folder}. Copy to a new folder."
             )
-        names = listing([f"{entry.kind} '{entry.name}'" for entry in differing])
-        if replace:
-            self._taken += differing
-        elif any(entry.kind == "corpus" for entry in differing):
-            raise LexstoreError(f"{commit.folder} has another {names}. Add --replace, or copy to a new folder.")
-        elif differing:
+        if differing and not replace:
+            names = listing([f"{entry.kind} '{entry.name}'" for entry in differing])
+            if _has_corpus(differing):
+                raise LexstoreError(f"{commit.folder} has another {names}. Add --replace, or copy to a new folder.")
             log.warning("The copy keeps its own %s. Add --replace to take the source's.", names)
+        replacements = differing if replace else []
+        self._taken = [*lacking, *replacements]
+        self._displaced = [held[entry.place] for entry in replacements]
 
     def take_text_and_tables(self, *, drop_vectors: bool) -> None:
         """Corpora, tables and views. These change only the commit, so a later refusal undoes them."""
@@ -86,9 +84,6 @@ class CatalogCopy:
             if owner.kind == "map" and owner.name in names:
                 for chunk in self._source.chunks(owner.id):
                     chunk.check(self._source.folder)
-        for owner in owners(self._commit):
-            if owner.kind == "map" and owner.name in names:
-                self._commit.drop_owner(owner.id)
         for name in names:
             copy_map(self._source, self._commit, name)
             self._note("map", name)
@@ -142,6 +137,18 @@ class CatalogCopy:
                 self._note("view", name)
                 return None
         return fault
+
+
+def _has_corpus(entries: list[Entry]) -> bool:
+    return any(entry.kind == "corpus" for entry in entries)
+
+
+def _offered_entries(source: Catalog) -> list[Entry]:
+    """All but the views that do not run."""
+    broken = broken_views(source)
+    if broken:
+        log.warning("View %s does not run, and is not copied.", listing(list(broken)))
+    return [entry for entry in _entries(source) if entry.kind != "view" or entry.name not in broken]
 
 
 def _entries(catalog: Catalog) -> list[Entry]:

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from lexstore.ingest import ingest_view, rm, rm_leftovers
 from lexstore.query import Result, connect, ls
 from lexstore.store import LexstoreError
-from lexstore.store.chunks import widen
 from lexstore.store.commit import committing
 from lexstore.store.indexes import ranges
 from lexstore.store.locks import locked
@@ -22,6 +21,7 @@ from lexstore.store.provenance import Space
 from lexstore.store.reporting import size_text
 from lexstore.store.space_index import token_runs
 from lexstore.store.spaces import writing
+from lexstore.store.vectors import widen
 
 ONE_ROW = Result(pa.table({"a": [1]}))
 
