@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lexstore.analysis import contrast, decode, fit_map
-from lexstore.ingest import copy, encode, ingest_corpus, ingest_tokens, ingest_types, verify
+from lexstore.ingest import copy, encode, ingest_corpus, ingest_table, ingest_tokens, ingest_types, verify
 from lexstore.ingest.encoding import document_plan, job_runner, stretches
 from lexstore.query import connect, get
 from lexstore.store import LexstoreError
@@ -116,6 +117,19 @@ def test_a_changed_sentence_leaves_nothing_stale_in_its_document_here_or_in_a_co
     copy(db, "copy.lex", replace=True, drop_vectors=True)
     for store in (db, connect("copy.lex")):
         assert_reads_as(store, stories, tiny_gpt2)
+
+
+def test_a_table_whose_equal_sentences_were_merged_is_not_read_as_a_text(tiny_gpt2):
+    def tokens_to_encode(sentences, **options):
+        ingest_table(None, "text", pa.table({"s": sentences, "d": ["x"] * len(sentences)}), **options)
+        return ingest(connect(), tiny_gpt2, dry_run=True)["to_encode"]
+
+    story, options = STORIES["a.txt"], {"sentence": "s", "replace": True}
+    with pytest.raises(LexstoreError, match=r"has 'It was red\.' in several places.*--document COL"):
+        tokens_to_encode(story, **options)
+    assert tokens_to_encode(story, document="d", **options) == 16
+    for for_each_reader in (story[:3] * 2, [story[0], *story[:3]]):
+        assert tokens_to_encode(for_each_reader, **options) == 12
 
 
 def test_a_space_of_sentences_keeps_all_that_a_new_neighbour_cannot_change(tiny_gpt2):
