@@ -123,14 +123,14 @@ def evaluate(
     population = Population(db, targets, key, selections)
     if by:
         column_named(population.table, by)
-    names = covariate_names(population.table, covariates)
-    rated = Targets(population, targets, features, [asked_column(population.table, cv), group, by, *names])
-    if predicted := [name for name in names if name in rated.names]:
-        raise LexstoreError(f"'{predicted[0]}' is both a feature and a covariate, and would predict itself.")
-    given = covariate_matrix(population, names) if names else None
+    controlled = covariate_names(population.table, covariates)
+    rated = Targets(population, targets, features, [asked_column(population.table, cv), group, by, *controlled])
+    if both := [name for name in controlled if name in rated.names]:
+        raise LexstoreError(f"'{both[0]}' is both a feature and a covariate, and would predict itself.")
+    covariate_values = covariate_matrix(population, controlled) if controlled else None
     sampler = Sampler(population, rated.y, rated.names, cv, group, seed)
     sample = sampler.sample(np.ones(len(rated.y), bool))
-    return Evaluation(rated, sample, sampler.relations, selections, regressor, given)
+    return Evaluation(rated, sample, sampler.relations, selections, regressor, covariate_values)
 
 
 @one_snapshot

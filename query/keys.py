@@ -36,7 +36,10 @@ def key_columns(table: pa.Table, key: Key) -> list[str]:
         return [default]
     remedy = f"Name the key with --key, one of: {listing(table.column_names, 12)}."
     if sentences := next((field.name for field in table.schema if holds_sentence_ids(field)), None):
-        remedy += f" With --key {sentences}, a row's vector is the mean of its sentence's tokens."
+        remedy += (  # It is no default, since many files number their own sentences under that name.
+            f" With --key {sentences}, a row's vector is the mean of its sentence's tokens. "
+            f"That needs this store's ids, which `ingest table --sentence` adds, and not a file's own numbers."
+        )
     raise LexstoreError(f"the rows have neither a token_id nor a word column. {remedy}")
 
 
@@ -62,7 +65,8 @@ class Keys:
 
     @classmethod
     def of(cls, table: pa.Table, name: str) -> "Keys":
-        wanted = _key_type(table.schema.field(name))
+        field = table.schema.field(name)
+        wanted = _key_type(field)
         cells = table[name].combine_chunks()
         lengths = np.ones(len(cells), np.int64)
         if is_list(cells.type):
@@ -74,7 +78,8 @@ class Keys:
             sizes = np.bincount(row_of_cell[cells.is_valid().to_numpy(zero_copy_only=False)], minlength=len(lengths))
             cells = cells.drop_null()
         members = cells if cells.type == wanted else cells.cast(wanted)
-        return cls(name, members, sizes, (sizes == 0) | (sizes < lengths), holds_sentence_ids(table.schema.field(name)))
+        has_null = (sizes == 0) | (sizes < lengths)
+        return cls(name, members, sizes, has_null, are_sentences=holds_sentence_ids(field))
 
     def with_tokens(self, snapshot: Snapshot) -> "Keys":
         """These keys, with each sentence replaced by its tokens."""
@@ -83,7 +88,8 @@ class Keys:
         asked = pa.table({"sentence_id": self.members, "i": np.arange(len(self.members))})
         query = 'SELECT i, token_id FROM "$asked" JOIN tokens USING (sentence_id) ORDER BY i, position'
         member, token_ids = snapshot.table(query, asked=asked).columns
-        if unknown := self.members.filter(np.bincount(member, minlength=len(asked)) == 0).unique().to_pylist():
+        has_no_tokens = np.bincount(member, minlength=len(asked)) == 0
+        if unknown := self.members.filter(has_no_tokens).unique().to_pylist():
             raise LexstoreError(
                 f"no sentence has the id {listing(unknown)}. The key '{self.name}' must hold a sentence_id of the "
                 f"table `sentences`, which `ingest table --sentence` adds."

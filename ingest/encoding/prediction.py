@@ -22,7 +22,7 @@ NARROWEST_BLOCK = 256
 
 @dataclass(frozen=True)
 class _Forecasts:
-    """What the head makes of some states, in nats."""
+    """What the head foresees from some states, in nats."""
 
     of_pieces: Tensor  # (pieces,): the surprisal of each piece that was asked about
     of_sets: Tensor  # (states, sets): the surprisal of getting any piece of a set
@@ -50,47 +50,47 @@ class CausalPredictor:
         pieces = batch.ids[scored.rows, scored.columns]
         starts_word = self._head.starts_word[pieces]
         ends_word = (scored.following == END_OF_TEXT) | self._head.starts_word[scored.following]
-        ending = np.flatnonzero(ends_word & self._is_corrected)
+        ending = np.flatnonzero(ends_word & self._is_corrected)  # the pieces that a boundary follows
 
         # A piece is foreseen by the state before it, and the end of a word by the state of its last piece.
-        earliest = -self._network.limits.added
+        earliest = -self._network.limits.added  # the start token's column, or 0 if there is none
         rows = np.concatenate([scored.rows, scored.rows[ending]])
         columns = np.concatenate([np.maximum(scored.columns - 1, earliest), scored.columns[ending]])
-        slots = np.where(columns < 0, -1, shared_slots(batch.ids, batch.lengths)[rows, columns])
-        _, distinct, state = np.unique(slots, return_index=True, return_inverse=True)
-        before, after = np.split(state, [len(pieces)])
-
+        distinct, state_of_place = _distinct_states(batch, rows, columns)
         states = self._last_states(batch, rows[distinct], columns[distinct], layers, take)
-        forecasts = _forecasts(self._head, states, before, pieces, self._sets)
+        state_before, state_at_end = np.split(state_of_place, [len(pieces)])
+        forecasts = _forecasts(self._head, states, state_before, pieces, self._sets)
+
         boundary, no_space = forecasts.of_sets.T
-        before, after, ending = (send(array, self._device) for array in (before, after, ending))
+        state_before, state_at_end = send(state_before, self._device), send(state_at_end, self._device)
         nats = forecasts.of_pieces
-        nats[ending] += boundary[after]
-        nats -= boundary[before] * send(starts_word, self._device)
+        nats[send(ending, self._device)] += boundary[state_at_end]
+        nats -= boundary[state_before] * send(starts_word, self._device)
         # Where a text's first piece has no mark for a space, all that is known is that it has none.
-        nats -= no_space[before] * send(scored.opens_text & ~starts_word, self._device)
-        return _by_target(scored, nats, forecasts.entropy[before])
+        nats -= no_space[state_before] * send(scored.opens_text & ~starts_word, self._device)
+        return _by_target(scored, nats, forecasts.entropy[state_before])
 
     def _last_states(
         self, batch: Batch, rows: np.ndarray, columns: np.ndarray, layers: Sequence[int], take: Take
     ) -> Tensor:
         """The last layer at `rows` and `columns`, from the same pass that gives `take` the batch's own pieces."""
-        own = len(batch.rows) if layers else 0
+        pooled = len(batch.rows) if layers else 0  # the places that `take` wants, which are asked for first
         found = []
 
         def share_out(layer: int, states: Tensor) -> None:
             if layer in layers:
-                take(layer, states[:own])
+                take(layer, states[:pooled])
             if layer == self._depth:
-                found.append(states[own:])
+                found.append(states[pooled:])
 
-        both = replace(batch, rows=np.append(batch.rows[:own], rows), columns=np.append(batch.columns[:own], columns))
-        self._network.run(both, sorted({*layers, self._depth}), share_out)
+        rows = np.append(batch.rows[:pooled], rows)
+        columns = np.append(batch.columns[:pooled], columns)
+        self._network.run(replace(batch, rows=rows, columns=columns), sorted({*layers, self._depth}), share_out)
         return found[0]
 
 
 class MaskedPredictor:
-    """Pseudo-surprisal: each piece is hidden in turn, with the rest of its word (Kauf and Ivanova 2023)."""
+    """Pseudo-surprisal: each piece is hidden in turn, with the rest of its token (Kauf and Ivanova 2023)."""
 
     def __init__(self, network: Network, head: Head, depth: int, device: torch.device) -> None:
         self._network = network
@@ -105,20 +105,21 @@ class MaskedPredictor:
         states: list[Tensor] = []
         each = np.arange(len(scored.rows))
         copies_at_once = max(most_pieces // (batch.ids.shape[1] + self._network.limits.added), 1)
-        for part in np.split(each, each[copies_at_once::copies_at_once]):
-            self._network.run(self._hiding(batch, scored, part), [self._depth], lambda _, found: states.append(found))
+        for first in range(0, len(each), copies_at_once):
+            copies = self._masked_copies(batch, scored, each[first : first + copies_at_once])
+            self._network.run(copies, [self._depth], lambda _, found: states.append(found))
         forecasts = _forecasts(self._head, torch.cat(states), each, batch.ids[scored.rows, scored.columns], self._sets)
         return _by_target(scored, forecasts.of_pieces, forecasts.entropy)
 
-    def _hiding(self, batch: Batch, scored: Scored, part: np.ndarray) -> Batch:
+    def _masked_copies(self, batch: Batch, scored: Scored, part: np.ndarray) -> Batch:
         """A row for each of the scored pieces in `part`, which is the row's one target."""
         lengths = batch.lengths[scored.rows[part]]
         ids = batch.ids[scored.rows[part], : lengths.max()]
         columns = scored.columns[part]
-        hidden = np.searchsorted(scored.target, scored.target[part], "right") - part  # pieces to the end of the word
+        hidden = np.searchsorted(scored.target, scored.target[part], "right") - part  # pieces to the token's end
         each = np.arange(len(part))
         ids[np.repeat(each, hidden), ranges(columns, hidden)] = self._head.mask_id
-        return Batch(ids, lengths, each, each, columns, each)
+        return Batch(ids, lengths, targets=each, rows=each, columns=columns, bags=each)
 
 
 def predictor_for(network: Network, head: Head, depth: int, device: torch.device) -> CausalPredictor | MaskedPredictor:
@@ -126,20 +127,33 @@ def predictor_for(network: Network, head: Head, depth: int, device: torch.device
     return kind(network, head, depth, device)
 
 
+def _distinct_states(batch: Batch, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of some places in a batch: one for each distinct state, and the number of each place's state among those.
+
+    Rows that begin alike have the same states there. All rows share the start token, whose column is below 0.
+    """
+    slots = np.where(columns < 0, -1, shared_slots(batch.ids, batch.lengths)[rows, columns])
+    _, distinct, state_of_place = np.unique(slots, return_index=True, return_inverse=True)
+    return distinct, state_of_place
+
+
 def _as_matrix(head: Head, sets: list[np.ndarray], device: torch.device) -> Tensor:
     """(1 + sets, vocabulary), with a 1 for each member. The first row is the whole vocabulary."""
     return send(np.array([np.ones_like(head.starts_word), *sets], np.float32), device)
 
 
-def _forecasts(head: Head, states: Tensor, foreseeing: np.ndarray, pieces: np.ndarray, sets: Tensor) -> _Forecasts:
-    """State `foreseeing[i]` is asked about `pieces[i]`. `sets` comes from `_as_matrix`.
+def _forecasts(head: Head, states: Tensor, state_of_piece: np.ndarray, pieces: np.ndarray, sets: Tensor) -> _Forecasts:
+    """State `state_of_piece[i]` is asked about `pieces[i]`. `sets` comes from `_as_matrix`.
 
     The logits would be the largest array of all, so they come in blocks of the vocabulary, and only sums are kept.
+    A piece's *odds* are exp(its logit - the top logit of its block), which cannot overflow.
     """
     device = states.device
-    rows, wanted = send(foreseeing, device), send(pieces, device)
-    chosen = torch.zeros(len(pieces), device=device)
-    tops, masses, moments = [], [], []  # for each block; the last two are relative to its top logit
+    rows, wanted = send(state_of_piece, device), send(pieces, device)
+    chosen = torch.zeros(len(pieces), device=device)  # the logit of each of `pieces`
+    tops = []  # for each block, (states,): its top logit
+    masses = []  # (states, 1 + sets): the sum of the odds in each set
+    moments = []  # (states,): the sum of odds * log(odds), which the entropy needs
     width = max(TUNINGS[device.type].logits // len(states), NARROWEST_BLOCK)
     for first, logits in head.logits(states, width):
         stop = first + logits.shape[1]

@@ -31,10 +31,13 @@ class Stretches:
 
 def stretches_of(document: np.ndarray, offsets: np.ndarray) -> Stretches:
     """`document` numbers each line's, ascending. `offsets`, (lines + 1,), counts the characters before each line."""
+    # These have an entry for each line.
     document_first = np.searchsorted(document, document, "left")
     document_stop = np.searchsorted(document, document, "right")
-    number = (offsets[:-1] - offsets[document_first]) // STRETCH_CHARACTERS  # of each line's stretch, in its document
+    number = (offsets[:-1] - offsets[document_first]) // STRETCH_CHARACTERS  # of its stretch, within its document
     begins = (np.diff(document, prepend=-1) != 0) | (np.diff(number, prepend=-1) != 0)
+
+    # These have one for each stretch: the bounds of its own lines, and then those with its margins.
     own_first = np.flatnonzero(begins)
     own_stop = np.append(own_first, len(document))[1:]
     first = np.searchsorted(offsets, offsets[own_first] - MARGIN_CHARACTERS, "right") - 1

@@ -44,12 +44,13 @@ def test_a_space_that_repeats_a_covariate_adds_nothing_and_nor_does_noise(rated,
     assert copy["ci_low"] < 0 < copy["ci_high"] and noise["ci_low"] < 0
 
 
-def test_units_repeats_and_missing_values_of_covariates(rated):
+def test_units_repeats_and_missing_values_of_covariates(rated, caplog):
     db = rated[0]
     expected = map_features(db, "s", covariates="f1", **OPTIONS | {"targets": "FROM rated WHERE word > 'w004'"})
     rows = "SELECT *, CASE WHEN word > 'w004' THEN 1e9 + 1e4 * f1 END AS c1, f1 AS c2, 7 AS c3 FROM rated"
     found = map_features(db, "s", covariates="c*", **OPTIONS | {"targets": rows})
     assert found["skipped"] == [5] and found["unique_variance"] == pytest.approx(expected["unique_variance"], abs=1e-6)
+    assert "5 of 120 rows have no value for some covariate (c1)" in caplog.text
 
 
 def test_layers_components_features_and_comparisons_all_take_covariates(db):
@@ -67,6 +68,8 @@ def test_layers_components_features_and_comparisons_all_take_covariates(db):
     [
         ({"covariates": "f0"}, "would predict itself"),
         ({"covariates": "word"}, "too many for 120 rows"),
+        ({"covariates": "c", "targets": "SELECT *, {'a': f1} AS c FROM rated"}, "each of its parts"),
+        ({"covariates": "c", "targets": "SELECT *, unnest([f1, f2])::VARCHAR AS c FROM rated"}, "TRY_CAST"),
         ({"covariates": "f1", "save": "m"}, "does not go with --covariates"),
         ({"metric": "unique_variance"}, "metric cannot be"),
     ],

@@ -50,9 +50,10 @@ class LanguageModelHead(Head):
         for i, weight in enumerate(self._projection.weight.split(width)):
             first = i * width
             block = float32_linear(projected, weight, None if bias is None else bias[first : first + width])
-            yield first, self._finished(block, states[:1])
+            yield first, self._scaled(block, states[:1])
 
     def _input_of_projection(self, states: Tensor) -> Tensor:
+        """The states after the head's first layers, if it has any."""
         found = []
 
         def stop(input: Tensor) -> Tensor:
@@ -63,7 +64,8 @@ class LanguageModelHead(Head):
             self._run_without_body(states, stop)
         return found[0]
 
-    def _finished(self, block: Tensor, any_state: Tensor) -> Tensor:
+    def _scaled(self, block: Tensor, any_state: Tensor) -> Tensor:
+        """A block of the product, after the model's own scale or cap. The state only gets the model that far."""
         return self._run_without_body(any_state, lambda _: block[None])[0].float()
 
     def _run_without_body(self, states: Tensor, projection: Any) -> Tensor:
