@@ -1,9 +1,11 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 import zarr
 
 from lexstore.analysis import map_features, similarity
-from lexstore.query import get, near
+from lexstore.ingest import ingest_table
+from lexstore.query import connect, get, near
 from lexstore.store import LexstoreError
 
 
@@ -32,3 +34,25 @@ def test_the_key_must_be_asked_for_and_hold_the_stores_ids(db):
         db.vectors("bert", "sentences")
     with pytest.raises(LexstoreError, match="no sentence has the id 999"):
         db.vectors("bert", "SELECT 999 AS sentence_id", key="sentence_id")
+
+
+def fold_changes(key, rows, document=None):
+    """How often the fold changes from one row to the next, along a story of 60 sentences in 20 texts."""
+    place = np.arange(600)
+    words = [f"W{i}." if i % 10 == 9 else f"W{i}" for i in place]
+    story = pa.table({"word": words, "text": place // 30, "scan": place // 4, "time": np.sin(place / 50)})
+    ingest_table(None, "story", story, word="word", document=document, replace=True)
+    fold = map_features(connect(), "random:3", targets=rows, key=key, show="items")["fold"]
+    return np.count_nonzero(np.diff(fold))
+
+
+def test_sentences_keep_to_their_documents_fold_and_unrelated_ones_are_scattered():
+    rows = "SELECT sentence_id, avg(time) AS time FROM story GROUP BY sentence_id ORDER BY sentence_id"
+    assert 9 < fold_changes("sentence_id", rows, document="text") <= 19
+    assert fold_changes("sentence_id", rows) > 40
+
+
+def test_the_scans_of_one_story_are_cut_into_stretches():
+    rows = "SELECT list(token_id) AS token_id, avg(time) AS time FROM story GROUP BY scan ORDER BY scan"
+    assert fold_changes("token_id", rows) == 9
+    assert fold_changes("token_id", rows, document="text") == 9  # since some scans hold words of two documents
