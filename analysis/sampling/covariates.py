@@ -51,8 +51,6 @@ def _columns(table: pa.Table, name: str) -> np.ndarray:
     kind = table[name].type
     if holds_numbers(kind):
         return feature_matrix(table, [name])
-    if pa.types.is_nested(kind):
-        raise LexstoreError(f"the covariate '{name}' holds {kind}. Select each of its parts as a column of its own.")
     classes, codes = column_codes(table, name)
     if not 1 <= len(classes) <= MOST_CLASSES:
         raise LexstoreError(

@@ -68,7 +68,7 @@ def test_layers_components_features_and_comparisons_all_take_covariates(db):
     [
         ({"covariates": "f0"}, "would predict itself"),
         ({"covariates": "word"}, "too many for 120 rows"),
-        ({"covariates": "c", "targets": "SELECT *, {'a': f1} AS c FROM rated"}, "each of its parts"),
+        ({"covariates": "c", "targets": "SELECT *, {'a': f1} AS c FROM rated"}, "'c' holds struct"),
         ({"covariates": "c", "targets": "SELECT *, unnest([f1, f2])::VARCHAR AS c FROM rated"}, "TRY_CAST"),
         ({"covariates": "f1", "save": "m"}, "does not go with --covariates"),
         ({"metric": "unique_variance"}, "metric cannot be"),
