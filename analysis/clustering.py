@@ -1,6 +1,5 @@
 """`cluster`: the senses of each word, or groups of words."""
 
-import logging
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, get_args
@@ -35,7 +34,6 @@ MOST_PANELS = 16
 class _Found:
     """The clusters of one value of --by, in one layer."""
 
-    code: int  # its place among the values
     value: Any
     label: Cells
     rows: np.ndarray  # indexes into the table
@@ -71,7 +69,9 @@ def cluster(
     column = by and column_named(table, by)
     values, codes = column_codes(table, column) if column else ([None], np.zeros(len(table), np.int64))
     classes = None if gold is None else column_codes(table, gold)[1]
+    population.require_directions(selections)
     kept = population.ordered(np.ones(len(table), bool), codes[:, None])
+    subsets = places_by_code(codes[kept])
     if k is not None and not column and k > len(kept):
         raise LexstoreError(f"{len(kept):,} rows cannot make {k:,} clusters.")
 
@@ -81,16 +81,9 @@ def cluster(
         for selection, label in zip(selections, labels(selections), strict=True):
             x = population.scaled_vectors(selection, kept, standardize=standardize)
             by_layer.append([])
-            has_direction = np.flatnonzero(x.any(1))
-            if len(has_direction) < len(x):
-                population.say("Rows with a vector of zeros have no cosine, and are left out.", logging.WARNING)
-            if not len(has_direction):
-                raise LexstoreError(f"in {selection}, all these rows have a vector of zeros.")
-            for code, among in places_by_code(codes[kept[has_direction]]):
-                places = has_direction[among]
-                found = _Found(
-                    code, values[code] if code >= 0 else None, label, kept[places], find_clusters(x[places], k, seed)
-                )
+            for code, places in subsets:
+                value = values[code] if code >= 0 else None
+                found = _Found(value, label, kept[places], find_clusters(x[places], k, seed))
                 by_layer[-1].append(found)
                 if len(selections) == 1 and len(pictured) < MOST_PANELS:
                     pictured[str(found.value) if column else ""] = _cloud(x[places], found.clusters)
@@ -100,7 +93,7 @@ def cluster(
 
     summary, name = grouped(_summary(population, by_layer, classes), column)
     if pictured:
-        draw = partial(plots.clusters, pictured, len(by_layer[0]))
+        draw = partial(plots.clusters, pictured, len(subsets))
     else:
         draw = partial(plots.scores, summary.rows(), "clusters" if gold is None else "ari", name)
     if show == "summary":
@@ -120,7 +113,7 @@ def _items(table: pa.Table, layer: list[_Found]) -> pa.Table:
 
 
 def _summary(population: Population, by_layer: list[list[_Found]], classes: np.ndarray | None) -> list[Cells]:
-    everything = sorted((found for layer in by_layer for found in layer), key=lambda found: found.code)
+    everything = [found for of_one_value in zip(*by_layer, strict=True) for found in of_one_value]
     central = np.concatenate([found.rows[found.clusters.most_central()] for found in everything])
     examples = iter(captions_of(population, central))
     rows = []

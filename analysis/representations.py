@@ -11,7 +11,6 @@ import numpy as np
 from ..query.connection import Connection, Rows, one_snapshot
 from ..query.keys import Key
 from ..query.results import Result
-from ..query.scaling import z_factor
 from ..query.selections import Combine, Selection, labels, select
 from ..store.errors import LexstoreError, check_choice
 from ..store.reporting import log, progress
@@ -23,6 +22,7 @@ from .maps.targets import Targets
 from .sampling.features import Features
 from .sampling.groups import Relations
 from .sampling.population import TO_DRAW_SOME, Population
+from .solvers.moments import Standardised
 from .solvers.parallel import cores, each
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ MOST_ROWS = 20_000
 MOST_HEAT_VALUES = 10**9  # that a heat map holds at once: each layer's ranks, or for CKA its vectors
 BYTES_FOR_A_PAIR = 12  # its sort key and its rank
 LENGTH_STEP = 1.1  # Lists count as equally long within this factor.
-OTHER_SALT = 0x5DEECE66D << 24
+OTHER_SALT = 0x5DEECE66D << 24  # for `random` as --against: any number above all token ids
 NO_TEST = dict.fromkeys(("ci_low", "ci_high", "p", "p_uncorrected"), np.nan)
 
 
@@ -77,18 +77,19 @@ def rsa(
     population = Population(db, rows, key, [*own, *others])
     rated = None if others else _ratings(population, rows, features, group, method, standardize)
     y = np.zeros((len(population.table), 1)) if rated is None else rated.y
+    _check_row_count(population)
+    population.require_directions([*own, *others])  # Two spaces that lack the same words would seem to agree.
+    _check_row_count(population)
     kept = population.ordered(np.ones(len(y), bool), y)
-    if not LEAST_ROWS <= len(kept) <= MOST_ROWS:
-        raise LexstoreError(
-            f"rsa compares all pairs, and takes {LEAST_ROWS} to {MOST_ROWS:,} rows, not {len(kept):,}. "
-            f"{TO_DRAW_SOME if len(kept) > MOST_ROWS else 'Select more.'}"
-        )
 
     def side(selection: Selection) -> _Side:
         return _Side(selection, partial(population.scaled_vectors, selection, kept, standardize=standardize))
 
-    first = list(map(side, own))
-    second = list(map(side, others)) or [_Side(None, lambda: _z_scores(y[kept]) if standardize else y[kept])]
+    def ratings() -> np.ndarray:
+        return Standardised.of(y, kept).values if standardize else y[kept]
+
+    first = [side(selection) for selection in own]
+    second = [side(selection) for selection in others] or [_Side(None, ratings)]
     relations = Relations(population, group, y, rated.names if rated else ())
     if len(first) > 1 and len(second) > 1:
         figures = _heat_map(method, first, second, len(kept))
@@ -107,6 +108,15 @@ def rsa(
     return Result(summary.table, partial(plots.likeness, summary.rows()), brief)
 
 
+def _check_row_count(population: Population) -> None:
+    count = int(population.usable.sum())
+    if not LEAST_ROWS <= count <= MOST_ROWS:
+        remedy = TO_DRAW_SOME if count > MOST_ROWS else "Select more."
+        raise LexstoreError(
+            f"rsa compares all pairs, and takes {LEAST_ROWS} to {MOST_ROWS:,} rows, not {count:,}. {remedy}"
+        )
+
+
 def _with_other_noise(selection: Selection) -> Selection:
     """`random` on this side must not have the values that it has on the other."""
     parts = (part if part.stored else replace(part, random_salt=OTHER_SALT) for part in selection.parts)
@@ -122,10 +132,6 @@ def _ratings(
     elif method == "spearman" and not standardize:
         population.require(np.any(rated.y, axis=1), "rating but 0, and so no cosine")
     return rated
-
-
-def _z_scores(y: np.ndarray) -> np.ndarray:
-    return (y - y.mean(0)) * z_factor((y - y[0]).var(0))
 
 
 def _groups(relations: Relations, rows: np.ndarray) -> np.ndarray:
@@ -153,15 +159,16 @@ def _heat_map(method: str, first: list[_Side], second: list[_Side], rows: int) -
 
 def _kinds_of_length(population: Population, rows: np.ndarray) -> np.ndarray:
     """A code for each row, which is the same for lists of about one length."""
-    lengths = sum(1 / keys.sizes[rows] for keys in population.lookup.keys)
-    return np.unique(np.round(np.log(lengths) / np.log(LENGTH_STEP)), return_inverse=True)[1]
+    # The mean of n vectors has 1 / n of their variance, and the keys' variances add up.
+    variances = sum(1 / keys.sizes[rows] for keys in population.lookup.keys)
+    return np.unique(np.round(np.log(variances) / np.log(LENGTH_STEP)), return_inverse=True)[1]
 
 
 def _with_tests(
     prepare: Prepare, first: list[_Side], second: list[_Side], groups: np.ndarray, lengths: np.ndarray
 ) -> list[Cells]:
     """One side has a single member. `lengths` has each row's kind of length."""
-    [single], swept = (second, first) if len(second) == 1 else (first, second)
+    single, swept = (second[0], first) if len(second) == 1 else (first[0], second)
     everything, unrelated = Pairs.all_of(len(groups)), Pairs(groups)
     sums = _sums(prepare, single, swept, everything)
     figures: list[Cells] = [{"score": float(pair_scores.score_of(own.sum(0)))} for own in sums]
@@ -175,8 +182,11 @@ def _with_tests(
     def adjusted(x: np.ndarray, pairs: Pairs) -> Strips:
         return within_kinds(prepare(x, pairs), pairs, lengths) if lengths.any() else prepare(x, pairs)
 
-    causes = ["pairs of related rows"] if unrelated.count < everything.count else []
-    causes += ["the lengths of the lists or sentences"] if lengths.any() else []
+    causes = []
+    if unrelated.count < everything.count:
+        causes.append("pairs of related rows")
+    if lengths.any():
+        causes.append("the lengths of the lists or sentences")
     if causes:
         log.info(f"Any two spaces agree on {' and on '.join(causes)}. score_adjusted, and its p, leave that out.")
         sums = _sums(adjusted, single, swept, unrelated)

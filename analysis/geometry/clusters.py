@@ -56,19 +56,28 @@ def _chosen_count(distinct: np.ndarray, rng: np.random.Generator, seed: int) -> 
 
 
 def is_clustered(x: np.ndarray, rng: np.random.Generator) -> bool:
-    """Whether distinct rows fall into clusters more than one cloud would, however stretched.
+    """Whether distinct rows fall into clusters, both as they are and at a length of 1.
+
+    Either alone can be fooled. Rows of one direction and many lengths seem clustered as they are, and scaling
+    pushes a stretched cloud around the origin toward two poles.
+    """
+    if len(x) < 4:
+        return False
+    rank = min(len(x) - 1, x.shape[1])
+    rotations = [_random_scores(len(x), rank, rng) for _ in range(ROTATIONS)]
+    return _beats_random_clouds(x, rotations) and _beats_random_clouds(unit_rows(x), rotations)
+
+
+def _beats_random_clouds(x: np.ndarray, rotations: list[np.ndarray]) -> bool:
+    """Whether the rows fall into clusters more than one cloud would, however stretched.
 
     Such clouds are drawn with just the mean and covariance of `x`, by rotating its rows (Langsrud 2005). Each is
     measured as in the gap statistic (Tibshirani et al. 2001), at the number of clusters that suits it best. Only
     a row's direction from the mean counts, so that a few outliers do not pass for a cluster.
     """
-    if len(x) < 4:
-        return False
     x = _in_own_span(x - x.mean(0, np.float64))
-    _, lengths, axes = np.linalg.svd(x, full_matrices=False)
-    rank = min(len(x) - 1, x.shape[1])
-    spread = lengths[:rank, None] * axes[:rank]
-    clouds = [x, *(_random_scores(len(x), rank, rng) @ spread for _ in range(ROTATIONS))]
+    spreads = np.linalg.svd(x, compute_uv=False)  # along the principal axes
+    clouds = [x, *(scores * spreads[: scores.shape[1]] for scores in rotations)]
     left = np.log([_share_left(unit_rows(cloud)) for cloud in clouds])  # (clouds, numbers of clusters)
     gaps = ((left.mean(0) - left) / np.maximum(left.std(0), 1e-12)).max(1)
     return bool(gaps[0] > gaps[1:].max())

@@ -98,6 +98,14 @@ class Population:
             log.warning(f"{lacking:,} of {len(present):,} rows have no {what}. They are left out.")
         self.usable = self.usable & present
 
+    def require_directions(self, selections: Sequence[Selection]) -> None:
+        """Leave out the rows that have a vector of zeros in any of `selections`. In some files that stands for none."""
+        rows = np.flatnonzero(self.usable)
+        has_direction = self.usable.copy()
+        for selection in selections:
+            has_direction[rows] &= self.vectors(selection, rows).any(1)
+        self.require(has_direction, "vector but one of zeros")
+
     def vectors(self, selection: Selection, rows: np.ndarray) -> np.ndarray:
         return self.lookup.vectors(selection, rows)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from .models import Model
 from .moments import Standardised, column_means
+from .penalties import tuning_features
 from .splits import groups_of, members_by_size
 
 MOST_CELLS = 2**26  # rows times dimensions
@@ -33,20 +34,29 @@ def suits(x: np.ndarray, fold: np.ndarray, groups: np.ndarray | None) -> bool:
     return folds > (MOST_REFITTED_GROUPS if one_group_each else MOST_REFITTED_FOLDS)
 
 
-def batch_penalties(fit_folds: Callable[[np.ndarray], list[Model]], groups: np.ndarray, seed: int) -> np.ndarray:
-    """A penalty for each group. Groups are dealt into batches, and each takes that of a fit without its batch."""
-    batch_of_group = np.random.default_rng(seed).permutation(groups.max() + 1) % BATCHES
-    return np.array([model.penalty for model in fit_folds(batch_of_group[groups])])[batch_of_group]
+def cross_validate(
+    spectrum: "Spectrum",
+    fit_folds: Callable[..., list[Model]],
+    x: np.ndarray,
+    y: np.ndarray,
+    fold: np.ndarray,
+    groups: np.ndarray | None,
+    seed: int,
+) -> np.ndarray:
+    """Held-out predictions, (rows, features), by the solver that has this `spectrum` of `x` and this `fit_folds`.
 
-
-def predictions(x: np.ndarray, y: np.ndarray, groups: np.ndarray, penalty_of_group: np.ndarray) -> np.ndarray:
-    """As `Spectrum.predictions`, for ridge on (rows, dim) vectors."""
-    return Spectrum.of(Standardised.of(x, np.arange(len(x))).values).predictions(y, groups, penalty_of_group)
+    Folds are dealt into batches. Each takes the penalty of a fit without its batch, which has not seen its ratings.
+    """
+    fold = np.unique(fold, return_inverse=True)[1]
+    batch_of_fold = np.random.default_rng(seed).permutation(fold.max() + 1) % BATCHES
+    models = fit_folds(x, tuning_features(y), batch_of_fold[fold], groups, seed)
+    penalty_of_batch = np.array([model.penalty for model in models])
+    return spectrum.predictions(y, fold, penalty_of_batch[batch_of_fold])
 
 
 def influences(x: np.ndarray, y: np.ndarray, groups: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
     """P, (rows, dim), and E, (rows, features): leaving out a group's rows g takes P[g]' E[g] from the weights."""
-    xs = Standardised.of(x, np.arange(len(x)))
+    xs = Standardised.of(x)
     spectrum = Spectrum.of(xs.values)
     pulls = (spectrum.basis / (spectrum.eigenvalues + penalty)) @ (spectrum.basis.T @ xs.values * xs.scale)
     return pulls, spectrum.errors(y, groups, penalty)
@@ -83,7 +93,7 @@ class Spectrum:
     def errors(self, y: np.ndarray, groups: np.ndarray, penalty: float) -> np.ndarray:
         """Each row's error, (rows, features), when its group is left out."""
         root = self.basis * np.sqrt(self.eigenvalues / (self.eigenvalues + penalty))  # H is root root' + 1 / rows
-        errors = y - column_means(y, np.arange(len(y)))
+        errors = y - column_means(y)
         errors -= root @ (root.T @ errors)
         for members in members_by_size(groups):
             hats = root[members] @ root[members].mT + 1 / len(y)

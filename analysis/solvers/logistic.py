@@ -87,8 +87,10 @@ def _judge_together(
     x: np.ndarray, labels: np.ndarray, fold: np.ndarray, c_of_fold: np.ndarray, found: Verdicts
 ) -> list[int]:
     """Fill in `found` for blocks of folds. Returns the folds that differ too much from the whole."""
-    xs, totals = Standardised.of(x, np.arange(len(x)), np.float32), np.bincount(labels)
-    alone, variances = [], {}
+    xs = Standardised.of(x, dtype=np.float32)
+    totals = np.bincount(labels)
+    alone = []
+    variances = {}  # by fold, those of its training rows
     alike = defaultdict(list)  # the folds that have the same classes and the same C
     for number in folds_of(fold):
         held = np.flatnonzero(fold == number)

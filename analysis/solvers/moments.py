@@ -19,8 +19,9 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
     return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
 
 
-def column_means(a: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The means of `a[rows]`. Summed about the first row, so that a constant column's is exact."""
+def column_means(a: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+    """The means of `a[rows]`, or of all rows. Summed about the first row, so that a constant column's is exact."""
+    rows = np.arange(len(a)) if rows is None else rows
     first = a[rows[0]].astype(np.float64)
     total = sum((a[rows[block]] - first).sum(0) for block in blocks(len(rows), a.shape[1], CACHED_CELLS))
     return first + total / len(rows)
@@ -35,9 +36,11 @@ class Standardised:
     scale: np.ndarray  # (columns,)
 
     @classmethod
-    def of(cls, a: np.ndarray, rows: np.ndarray, dtype: type = np.float64) -> "Standardised":
-        """`a[rows]`, standardised."""
-        mean, squares = column_means(a, rows), np.zeros(a.shape[1])
+    def of(cls, a: np.ndarray, rows: np.ndarray | None = None, dtype: type = np.float64) -> "Standardised":
+        """`a[rows]`, or all of `a`, standardised."""
+        rows = np.arange(len(a)) if rows is None else rows
+        mean = column_means(a, rows)
+        squares = np.zeros(a.shape[1])
         values = np.empty((len(rows), a.shape[1]), dtype)
         for block in blocks(len(rows), a.shape[1], CACHED_CELLS):
             values[block] = centred = a[rows[block]] - mean
@@ -48,7 +51,8 @@ class Standardised:
 
     def without(self, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The means of `values` less the rows `held`, and the sums of squares about them."""
-        values, left = self.values[held], len(self.values) - len(held)
+        values = self.values[held]
+        left = len(self.values) - len(held)
         mean = -values.sum(0, dtype=np.float64) / left
         removed = np.einsum("ij,ij->j", values, values, dtype=np.float64) + left * mean**2
         return mean, len(self.values) * (self.scale > 0) - removed
@@ -111,8 +115,10 @@ class Moments:
 
     def training(self, x: np.ndarray, y: np.ndarray, train: np.ndarray, held: np.ndarray) -> "Moments":
         """The moments of the rows `train`, when these are of `train` and `held` together."""
-        cheaper = 0 < len(held) < len(train)
-        return (cheaper and self.less(Moments.of(x, y, held))) or Moments.of(x, y, train)
+        if not len(held):
+            return self
+        by_subtraction = self.less(Moments.of(x, y, held)) if len(held) < len(train) else None
+        return by_subtraction or Moments.of(x, y, train)
 
     @property
     def scale(self) -> np.ndarray:
@@ -125,11 +131,17 @@ def moments_without_each(x: np.ndarray, y: np.ndarray, fold: np.ndarray) -> Call
 
     Each row's products are summed once if the moments of all folds can be kept, and otherwise twice.
     """
-    numbers = np.unique(fold).tolist()
-    if fold.max() == 0:
+    if fold.max() == 0:  # One split has nothing to share.
         return lambda train, _: Moments.of(x, y, train)
-    if 8 * x.shape[1] * (x.shape[1] + y.shape[1]) * len(numbers) > MOST_KEPT_BYTES:
+    numbers = np.unique(fold).tolist()
+    bytes_of_a_fold = 8 * x.shape[1] * (x.shape[1] + y.shape[1])
+    if bytes_of_a_fold * len(numbers) > MOST_KEPT_BYTES:
         return partial(Moments.of(x, y, np.arange(len(x))).training, x, y)
     parts = each(lambda number: Moments.of(x, y, np.flatnonzero(fold == number)), numbers)
     total = Moments.joined(parts)
-    return lambda train, held: total.less(parts[numbers.index(fold[held[0]])]) or Moments.of(x, y, train)
+
+    def training(train: np.ndarray, held: np.ndarray) -> Moments:
+        held_part = parts[numbers.index(fold[held[0]])]
+        return total.less(held_part) or Moments.of(x, y, train)
+
+    return training

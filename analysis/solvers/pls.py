@@ -107,7 +107,7 @@ def _fit_together(
 ) -> list[int]:
     """Fit blocks of folds and deliver each. Returns the folds that differ too much from the whole for it."""
     rows, dim = x.shape
-    xs, ys = (Standardised.of(a, np.arange(rows)) for a in (x, y))
+    xs, ys = Standardised.of(x), Standardised.of(y)
     yx = ys.values.T @ xs.values
     xx = [xs.values.T, xs.values]
     if dim < min(2 * rows, 4 * len(folds) * components):  # X'X pays for itself.
@@ -175,13 +175,12 @@ def _least_rank(x: np.ndarray, fold: np.ndarray) -> int:
 
     A fold loses the directions that only its held-out rows have: those in which their leverage is 1.
     """
-    rows = np.arange(len(x))
     if len(x) > x.shape[1]:
-        moments = Moments.of(x, x[:, :1], rows)
+        moments = Moments.of(x, x[:, :1], np.arange(len(x)))
         mean, scale = moments.x_mean, moments.scale
         values, axes = np.linalg.eigh(moments.xx * np.outer(scale, scale))
     else:
-        xs = Standardised.of(x, rows)
+        xs = Standardised.of(x)
         mean, scale = xs.mean, xs.scale
         axes, singular, _ = np.linalg.svd(xs.values.T, full_matrices=False)
         values = singular**2

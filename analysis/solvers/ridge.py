@@ -18,10 +18,8 @@ def cross_validate(
 ) -> np.ndarray:
     """Held-out predictions, (rows, features), each fold with its own penalty."""
     if leaving_out.suits(x, fold, groups):
-        fold = np.unique(fold, return_inverse=True)[1]
-        sample = tuning_features(y)
-        penalties = leaving_out.batch_penalties(lambda batch: fit_folds(x, sample, batch, groups, seed), fold, seed)
-        return leaving_out.predictions(x, y, fold, penalties)
+        spectrum = leaving_out.Spectrum.of(Standardised.of(x).values)
+        return leaving_out.cross_validate(spectrum, fit_folds, x, y, fold, groups, seed)
     if y.shape[1] > 2 * len(y):
         return _for_many_features(x, y, fold, groups, seed)
     return held_out(_fitter(x, y, fold, groups, seed), x, y, fold, _working_bytes(x, y))
@@ -43,22 +41,28 @@ def fit(x: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None, seed: in
 def _for_many_features(
     x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray | None, seed: int
 ) -> np.ndarray:
-    """A held-out row's prediction is a weighted sum of the training rows' ratings, and those weights are few."""
+    """A held-out row's prediction is a weighted sum of the training rows' ratings.
+
+    Those shares, (rows, rows), are fewer than the map's weights, and serve all features alike.
+    """
     fit_fold = _fitter(x, tuning_features(y), fold, groups, seed)
-    predicted, y_mean = np.full(y.shape, np.nan), column_means(y, np.arange(len(y)))
     shares = np.zeros((len(y), len(y)))  # (predicted rows, training rows)
 
     def find_shares(number: int) -> None:
         train, held = split(fold, number)
-        xs, penalty = Standardised.of(x, train), fit_fold(train, held).penalty
-        system = xs.values @ xs.values.T + np.diag(np.full(len(train), penalty))
-        shares[np.ix_(held, train)] = np.linalg.solve(
-            system, xs.values @ ((x[held] - xs.mean) * xs.scale).T
-        ).T + 1 / len(train)
+        xs = Standardised.of(x, train)
+        system = xs.values @ xs.values.T
+        system[np.diag_indices(len(train))] += fit_fold(train, held).penalty
+        likeness = xs.values @ ((x[held] - xs.mean) * xs.scale).T  # (training rows, held-out rows)
+        shares[np.ix_(held, train)] = np.linalg.solve(system, likeness).T + 1 / len(train)
 
     each(find_shares, folds_of(fold), 32 * len(y) ** 2)
+    is_tested = fold >= 0
+    tested_shares = shares[is_tested]
+    y_mean = column_means(y)
+    predicted = np.full(y.shape, np.nan)
     for block in blocks(y.shape[1], len(y)):
-        predicted[fold >= 0, block] = shares[fold >= 0] @ (y[:, block] - y_mean[block]) + y_mean[block]
+        predicted[is_tested, block] = tested_shares @ (y[:, block] - y_mean[block]) + y_mean[block]
     return predicted
 
 
@@ -79,7 +83,9 @@ def _working_bytes(x: np.ndarray, y: np.ndarray) -> int:
 
 
 def _fit_wide(x: np.ndarray, y: np.ndarray, rows: np.ndarray, groups: np.ndarray | None) -> Linear:
-    xs, y_mean = Standardised.of(x, rows), column_means(y, rows)
+    """For no more rows than dimensions, from the rows' products with each other."""
+    xs = Standardised.of(x, rows)
+    y_mean = column_means(y, rows)
     dual, penalty = dual_weights(xs.values @ xs.values.T, y[rows] - y_mean, groups_of(groups, rows), _penalties(x))
     return Linear.through(xs.mean, y_mean, xs.values.T @ dual * xs.scale[:, None], penalty)
 
@@ -87,7 +93,8 @@ def _fit_wide(x: np.ndarray, y: np.ndarray, rows: np.ndarray, groups: np.ndarray
 def _fit_tall(
     x: np.ndarray, y: np.ndarray, rows: np.ndarray, groups: np.ndarray | None, seed: int, moments: Moments
 ) -> Linear:
-    groups, scale = groups_of(groups, rows), moments.scale
+    """For more rows than dimensions, from their `moments`."""
+    groups = groups_of(groups, rows)
     if len(rows) <= MOST_LEFT_OUT and np.bincount(groups).max() <= LARGEST_LEFT_OUT:
         eigenvalues, axes = _spectrum(moments)
         basis = (x[rows] - moments.x_mean) @ (axes * reciprocal(np.sqrt(eigenvalues)))
@@ -98,6 +105,7 @@ def _fit_tall(
         validation = Moments.of(x, y, rows[apart])
         inner = moments.less(validation) or Moments.of(x, y, rows[~apart])
         penalty = _validated_penalty(inner, validation, _penalties(x))
+        scale = moments.scale
         system = moments.xx * np.outer(scale, scale) + penalty * np.eye(len(scale))
         weights = np.linalg.solve(system, moments.xy * scale[:, None]) * scale[:, None]
     return Linear.through(moments.x_mean, moments.y_mean, weights, penalty)

@@ -47,7 +47,8 @@ def fit(y: np.ndarray) -> Reduction:
             f"sparse PCA takes at most {MOST_FEATURES} features, not {features:,}. "
             "Choose fewer with --features, or leave out --reduce."
         )
-    mean, varying = column_means(y, np.arange(len(y))), np.flatnonzero(np.ptp(y, axis=0))
+    mean = column_means(y)
+    varying = np.flatnonzero(np.ptp(y, axis=0))
     loadings = np.zeros((features, features))
     if len(varying):
         # The fit depends on the rows only through Y'Y, so a few rows with the same Y'Y and mean 0 stand in.

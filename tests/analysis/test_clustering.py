@@ -69,6 +69,13 @@ def test_outliers_and_a_vector_of_zeros_are_no_senses(uses, add_words):
     assert summary["rows"].tolist() == [49] * 10 and (summary["clusters"] > 1).sum() <= 1
 
 
+def test_rows_that_differ_only_in_length_are_one_cluster(uses, add_words):
+    rng, words = np.random.default_rng(0), np.arange(120).astype(str)
+    add_words(uses[0], "long", words, (1 + rng.normal(size=(120, 30))) * rng.choice([1, 5], (120, 1)))
+    summary = cluster(uses[0], "long", pa.table({"word": words, "g": np.arange(120) // 40}), by="g", show="summary")
+    assert summary["clusters"].tolist() == [1, 1, 1]
+
+
 def test_a_terminal_gets_each_example_on_its_own_line(uses):
     shown = repr(cluster(uses[0], "s", uses[1][:40], show="summary")).split("\n")
     assert [line.split()[-2] for line in shown[2:]] == ["1.", "2.", "3."]

@@ -90,6 +90,17 @@ def test_layers_against_layers_make_a_heat_map_without_tests(db, method, direct)
     assert curve.plot().axes[0].lines[0].get_xdata().tolist() == [0, 1, 2, 3]
 
 
+@pytest.mark.parametrize(("method", "direct"), [("spearman", spearman), ("cka", cka)])
+def test_vectors_of_zeros_do_not_make_two_unrelated_spaces_agree(rated, add_words, method, direct):
+    words, (a, b) = np.arange(100).astype(str), 2 + np.random.default_rng(0).normal(size=(2, 100, 10))
+    a[:10] = b[:12] = 0
+    add_words(rated[0], "a", words, a)
+    add_words(rated[0], "b", words, b)
+    [row] = rsa(rated[0], "a", against="b", rows=pa.table({"word": words}), method=method).rows()
+    assert (row["rows"], row["skipped"], row["score"]) == (88, 12, pytest.approx(direct(a[12:], b[12:]), abs=1e-4))
+    assert row["p"] > 0.05
+
+
 def test_too_many_or_too_few_rows_are_refused(rated):
     for count in (3, 20_001):
         with pytest.raises(LexstoreError, match=f"4 to 20,000 rows, not {count:,}"):

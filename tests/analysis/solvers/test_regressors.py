@@ -139,7 +139,7 @@ def test_the_closed_form_equals_refitting_without_each_group(problem, rows, dim,
     x, y = problem(rows, dim, 2, seed)
     groups = np.unique(np.random.default_rng(seed).integers(rows, size=rows), return_inverse=True)[1]
     z, penalties = StandardScaler().fit_transform(x.astype(float)), np.resize([0.1, 30], groups.max() + 1)
-    predicted, whole = leaving_out.predictions(x, y, groups, penalties), Ridge(30).fit(z, y)
+    predicted, whole = leaving_out.Spectrum.of(z).predictions(y, groups, penalties), Ridge(30).fit(z, y)
     pulls, errors = leaving_out.influences(x, y, groups, 30)
     for group, penalty in enumerate(penalties[:4]):
         held = groups == group
@@ -178,9 +178,9 @@ def test_on_many_rows_iterating_solves_the_same_equations(problem, monkeypatch, 
     y += np.abs(x[:, :3] - x[:, :3].mean(0)) / x[:, :3].std(0) * y.std(0)
     y[:, 2] = 0.1
     fold, noise = np.arange(300) % 4 - 1, np.random.default_rng(1).normal(size=y.shape)
-    for name, value in (("STRIP_ROWS", 64), ("LANDMARKS", 40), ("MOST_KEPT_BYTES", 50_000)):
+    for name, value in (("STRIP_ROWS", 64), ("LANDMARKS", 40), ("MOST_KEPT_BYTES", 50_000), ("WEIGHTS_AT_ONCE", 1_200)):
         monkeypatch.setattr(kernel_system, name, value)
-    for name, value in (("MOST_FACTORISED", 100), ("FOLDS_AT_ONCE", 2), ("WEIGHTS_AT_ONCE", 1_200)):
+    for name, value in (("MOST_FACTORISED", 100), ("FOLDS_AT_ONCE", 2)):
         monkeypatch.setattr(kernel, name, value)
     predicted = kernel.cross_validate(x, y, fold)
     gram = rbf_kernel(StandardScaler().fit_transform(x.astype(float)), gamma=0.35 / dim)
@@ -192,6 +192,21 @@ def test_on_many_rows_iterating_solves_the_same_equations(problem, monkeypatch, 
     changed = kernel.cross_validate(x, np.where(fold[:, None] == 0, noise, y), fold)
     assert_allclose(changed[fold == 0], predicted[fold == 0], atol=1e-3 * y.std())
     assert abs(r2_score(noise[fold >= 0], kernel.cross_validate(x, noise, fold)[fold >= 0])) < 0.05
+
+
+def test_on_many_rows_that_repeat_their_words_the_penalty_is_as_strong_as_all_rows_need(problem, monkeypatch):
+    x, y = problem(300, 20, 8)
+    groups = np.repeat(np.arange(60), 12)
+    once = r2_score(y[60:], kernel.fit(x[:60], y[:60]).predict(x[60:]))
+    monkeypatch.setattr(kernel_system, "LANDMARKS", 100)
+    monkeypatch.setattr(kernel, "MOST_FACTORISED", 100)
+    monkeypatch.setattr(kernel, "TUNING_ROWS", 100)
+    model = kernel.fit(x[groups], y[groups], groups)
+    assert r2_score(y[60:], model.predict(x[60:])) > once - 0.02
+    fold = groups % 2
+    changed = np.where(fold[:, None] == 0, 0, y[groups])
+    before, after = (kernel.fit_folds(x[groups], each, fold, groups, 0)[0] for each in (y[groups], changed))
+    assert before.penalty == after.penalty
 
 
 @pytest.mark.parametrize("dim", [5, 60])
