@@ -96,10 +96,12 @@ def cluster(
         draw = partial(plots.clusters, pictured, len(subsets))
     else:
         draw = partial(plots.scores, summary.rows(), "clusters" if gold is None else "ari", name)
+    layer_column = "layer" if len(selections) > 1 else None
     if show == "summary":
-        return Result(summary.table, draw, [name, "layer" if len(selections) > 1 else None, "sizes", "ari", "example"])
+        return Result(summary.table, draw, [name, layer_column, "sizes", "ari", "silhouette", "example"])
     items = pa.concat_tables([_items(table, layer) for layer in by_layer], promote_options="default")
-    return Result(items, draw, [column, *population.key_names, gold, "given_cluster", "layer", "cluster", "centrality"])
+    brief = [column, *population.naming_columns, gold, "given_cluster", layer_column, "cluster", "centrality"]
+    return Result(items, draw, brief)
 
 
 def _items(table: pa.Table, layer: list[_Found]) -> pa.Table:

@@ -48,9 +48,10 @@ def contrast(
     names, kept, design = _design(population, by, levels, pair, group)
     vectors = population.vectors(selection, kept)
     predicted = decoder.predict(vectors, kept)
-    features, held_out = decoder.fitted.features, decoder.fitted.held_out
+    features = decoder.fitted.features
+    held_out = decoder.fitted.held_out
     undefined = np.full(len(features), np.nan)
-    tests = Tests(*[undefined] * 5)
+    tests = Tests(low=undefined, high=undefined, p=undefined, p_uncorrected=undefined, p_fixed_map=undefined)
     if decoder.check_held_out(kept) and held_out and held_out.models:
         tests = tests_of(design, predicted, partial(held_out.variance, vectors, decoder.has_seen(kept)))
         if np.isnan(tests.p).all():
@@ -76,7 +77,8 @@ def contrast(
         | {name: pa.array(column, from_pandas=True) for name, column in (columns | numbers).items()}
         | {"comparison": pa.array([comparison] * len(features), pa.string())}
     )
-    return Result(table, partial(plots.contrast, features, means, tests.p))
+    brief = ["feature", *columns, "difference", "ci_low", "ci_high", "p"]
+    return Result(table, partial(plots.contrast, features, means, tests.p), brief)
 
 
 def _design(

@@ -34,28 +34,31 @@ def decode(
     """
     decoder, selection, population = rows_for_map(db, map, space, rows, key, combine)
     kept = np.flatnonzero(population.usable)
-    return _decoded(decoder, population.table, kept, population.vectors(selection, kept), population.key_names[0], top)
+    return _decoded(decoder, population.table, kept, population.vectors(selection, kept), population.key_names, top)
 
 
 def decode_vectors(fitted: FeatureMap, rows: pa.Table, vectors: np.ndarray, *, top: int | None = None) -> Result:
     """As `decode`, for vectors that are in no store, (rows, dim). `rows` has their `word`."""
     decoder = decoder_of_words(fitted, fold_array(rows["word"].combine_chunks()).to_pylist())
-    return _decoded(decoder, rows, np.arange(len(rows)), vectors, "word", top)
+    return _decoded(decoder, rows, np.arange(len(rows)), vectors, ["word"], top)
 
 
 def _decoded(
-    decoder: Decoder, rows: pa.Table, kept: np.ndarray, vectors: np.ndarray, key: str, top: int | None
+    decoder: Decoder, rows: pa.Table, kept: np.ndarray, vectors: np.ndarray, keys: list[str], top: int | None
 ) -> Result:
     if top is not None and top < 1:
         raise LexstoreError(f"--top must be 1 or more, not {top}.")
     decoder.check_held_out(kept)
-    features, predicted = decoder.fitted.features, decoder.predict(vectors, kept)
+    features = decoder.fitted.features
+    predicted = decoder.predict(vectors, kept)
     table = step_aside(rows.take(kept), features, GIVEN)
     table = with_columns(table, {free_name("seen", features): decoder.seen(kept)})
     full = with_columns(table, dict(zip(features, predicted.T, strict=True)))
-    name = next((column for column in ("word", "form") if column in full.column_names), key)
+    name = next((column for column in ("word", "form") if column in full.column_names), keys[0])
     shown = full if top is None else with_columns(table, _top_features(predicted, features, top))
-    return Result(shown, partial(plots.profiles, full, name, features))
+    answers = features if top is None else ["top_features", "top_values"]
+    brief = [*dict.fromkeys([*keys, name]), "seen", *answers]
+    return Result(shown, partial(plots.profiles, full, name, features), brief)
 
 
 def _top_features(predicted: np.ndarray, features: list[str], top: int) -> dict[str, pa.Array]:

@@ -15,7 +15,7 @@ from ..query.selections import Combine
 from ..store.casing import fold
 from ..store.errors import LexstoreError, check_choice, nearest
 from ..store.reporting import log, progress
-from .figures import plots
+from .figures import charts
 from .inference.estimates import bonferroni
 from .inference.held_out import LEAST_GROUPS
 from .inference.outcomes import Outcomes
@@ -31,6 +31,11 @@ Show = Literal["tasks", "items", "tests"]
 
 TOP = 20
 OUTCOMES = ("TP", "TN", "FP", "FN")
+BRIEF = {
+    "tasks": ("task", "accuracy", "ci_low", "ci_high", "ap_diff", "top_features"),
+    "items": (),
+    "tests": ("between", "n", "difference", "ci_low", "ci_high", "p"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +107,7 @@ def explain(
         combine=combine,
     )
     shown = found.tests() if show == "tests" else getattr(found, show)
-    return Result(shown.table, partial(plots.boxes, {space: found.by_outcome()}, "AP"))
+    return Result(shown.table, partial(charts.boxes, {space: found.by_outcome()}, "AP"), BRIEF[show])
 
 
 @one_snapshot

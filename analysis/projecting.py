@@ -106,5 +106,5 @@ def project(
     axis_names = (str(ends), "first principal component of the rest") if ends else AXIS_NAMES[method]
     points_by_name = {str(selection): points for selection, points in zip(selections, layers, strict=True)}
     scene = Scene(table, captions_of(population, kept), points_by_name, axis_names, color)
-    brief = [*population.key_names, color, "layer", *(["score"] if ends else ["x", "y"])]
+    brief = [*population.naming_columns, color, "layer", *(["score"] if ends else ["x", "y"])]
     return Projection(pa.concat_tables(tables, promote_options="default"), scene, brief)

@@ -102,9 +102,8 @@ def rsa(
     names = product(labels(own), against_cells or [{"against": "features", "against_layer": None}])
     counts = {"method": method, "rows": len(kept), "skipped": len(y) - len(kept)}
     summary = Result.of(a | b | counts | cells for (a, b), cells in zip(names, figures, strict=True))
-    brief = ["space", "layer", "score", "score_adjusted", "ci_low", "ci_high", "p"]
-    if len(others) > 1:
-        brief.append("against_layer")
+    against_layer = "against_layer" if len(others) > 1 else None
+    brief = ["space", "layer", against_layer, "score", "score_adjusted", "ci_low", "ci_high", "p"]
     return Result(summary.table, partial(plots.likeness, summary.rows()), brief)
 
 

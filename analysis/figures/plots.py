@@ -8,11 +8,9 @@ import pyarrow as pa
 
 from ...store.reporting import log
 from . import charts
-from .charts import Cloud, Point, boxes
+from .charts import Cloud, Point
 from .colouring import Colouring
 from .page import Scene
-
-__all__ = ["boxes", "clusters", "contrast", "feature_scores", "likeness", "profiles", "projection", "scores"]
 
 Row = Mapping[str, Any]
 COMPONENTS = ("first principal component", "second principal component")

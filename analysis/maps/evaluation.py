@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from .targets import Targets
 
 Cells = dict[str, Any]
 BESIDE = {"unique_variance": "covariate_variance", "mean_ap": "mean_ap_baseline"}  # what a metric is read against
+BRIEF_FEATURES = 3  # of `--show items`, in a terminal
 
 
 class MapResult(Result):
@@ -197,7 +199,9 @@ class Evaluation:
                 table = table.append_column(free_name(GIVEN + name, table.column_names), pa.array(ratings))
             tables.append(table)
         table = pa.concat_tables(tables, promote_options="default")
-        return self._result(table, partial(plots.profiles, tables[0], keys[0], self.names))
+        beside_its_rating = (column for name in self.names for column in (name, GIVEN + name))
+        brief = [*shown, "space", "layer", *islice(beside_its_rating, 2 * BRIEF_FEATURES)]
+        return self._result(table, partial(plots.profiles, tables[0], keys[0], self.names), brief)
 
     def _subsets(self, by: str | None) -> list[tuple[Cells, np.ndarray]]:
         """Each value of the column `by` as a cell, with its mask over the tested rows."""

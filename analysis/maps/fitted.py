@@ -13,6 +13,7 @@ from ...store.commit import committing
 from ...store.errors import LexstoreError
 from ...store.maps import MapRecord, SavedMap, put_map, read_map
 from ...store.provenance import Origin
+from ...store.reporting import log
 from ..solvers.models import Model
 from ..solvers.regressors import SOLVERS
 from .held_out_fits import HeldOutFits
@@ -46,6 +47,7 @@ class FeatureMap:
         saved = SavedMap(self.record, self.model.arrays() | held_out.arrays(), held_out.fold_of_word)
         with committing(store, self.action) as commit:
             put_map(commit, name, saved, replace=replace)
+        log.info("Saved the map '%s'", name)
 
     def check(self, selection: Selection, keys: int) -> None:
         """Refuse vectors of another model, revision, layer or pooling."""

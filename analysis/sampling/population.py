@@ -89,6 +89,12 @@ class Population:
         return [keys.name for keys in self.lookup.keys]
 
     @property
+    def naming_columns(self) -> list[str]:
+        """The columns that tell a reader which row this is: the keys, and a token's word if the rows have it."""
+        words = [name for name in ("form", "word") if name in self.table.column_names]
+        return list(dict.fromkeys([*self.key_names, *words]))
+
+    @property
     def has_tokens(self) -> bool:
         return self.lookup.keys[0].are_tokens
 
