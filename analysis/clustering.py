@@ -15,19 +15,21 @@ from ..query.scaling import unit_rows
 from ..query.selections import Combine, labels, select
 from ..store.errors import LexstoreError, check_choice
 from ..store.reporting import log, progress
+from .cells import Cells, repeated
 from .figures import charts, plots
 from .figures.colouring import Colouring
 from .geometry.clusters import MOST_CHOSEN, Clusters, find_clusters
 from .geometry.layouts import principal_components
 from .sampling.captions import captions_of
-from .sampling.population import Population, column_codes, places_by_code
+from .sampling.codes import column_codes, places_by_code, subset_codes
+from .sampling.population import Population
 
 Show = Literal["items", "summary"]
-Cells = dict[str, Any]
 
 MOST_ROWS = 500_000
 MOST_CLUSTERS = 10_000
 MOST_PANELS = 16
+MOST_PICTURED_ROWS = 2_000  # in each panel
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def cluster(
     population = Population(db, rows, key, selections, most_rows=MOST_ROWS)
     table = population.table
     column = by and column_named(table, by)
-    values, codes = column_codes(table, column) if column else ([None], np.zeros(len(table), np.int64))
+    values, codes = subset_codes(table, column)
     classes = None if gold is None else column_codes(table, gold)[1]
     population.require_directions(selections)
     kept = population.ordered(np.ones(len(table), bool), codes[:, None])
@@ -82,8 +84,7 @@ def cluster(
             x = population.scaled_vectors(selection, kept, standardize=standardize)
             by_layer.append([])
             for code, places in subsets:
-                value = values[code] if code >= 0 else None
-                found = _Found(value, label, kept[places], find_clusters(x[places], k, seed))
+                found = _Found(values[code], label, kept[places], find_clusters(x[places], k, seed))
                 by_layer[-1].append(found)
                 if len(selections) == 1 and len(pictured) < MOST_PANELS:
                     pictured[str(found.value) if column else ""] = _cloud(x[places], found.clusters)
@@ -108,7 +109,7 @@ def _items(table: pa.Table, layer: list[_Found]) -> pa.Table:
     """In the order of ROWS."""
     rows = np.concatenate([found.rows for found in layer])
     order = np.argsort(rows)
-    added = {name: pa.repeat(value, len(rows)) for name, value in layer[0].label.items()}
+    added = repeated(layer[0].label, len(rows))
     added["cluster"] = np.concatenate([found.clusters.of_row + 1 for found in layer])[order]
     added["centrality"] = np.concatenate([found.clusters.centrality for found in layer])[order]
     return with_columns(table.take(rows[order]), added, GIVEN)
@@ -138,6 +139,6 @@ def _adjusted_rand_index(classes: np.ndarray, clusters: np.ndarray) -> float:
 
 
 def _cloud(x: np.ndarray, clusters: Clusters) -> charts.Cloud:
-    shown = slice(None, None, 1 + len(x) // 2_000)
+    shown = slice(None, None, 1 + len(x) // MOST_PICTURED_ROWS)
     colouring = Colouring(clusters.of_row[shown], [str(number + 1) for number in range(clusters.count)])
     return charts.Cloud(principal_components(unit_rows(x[shown])), colouring)

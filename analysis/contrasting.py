@@ -18,8 +18,9 @@ from .figures import plots
 from .inference.contrasts import Levels, Tests, tests_of
 from .maps.decoder import rows_for_map
 from .maps.fitted import FeatureMap
+from .sampling.codes import column_codes
 from .sampling.groups import Relations
-from .sampling.population import Population, column_codes
+from .sampling.population import Population
 
 MOST_LEVELS = 200
 

@@ -16,7 +16,7 @@ from ..store.casing import fold
 from ..store.errors import LexstoreError, check_choice, nearest
 from ..store.reporting import log, progress
 from .figures import charts
-from .inference.estimates import bonferroni
+from .inference.estimates import bonferroni, interval_cells
 from .inference.held_out import LEAST_GROUPS
 from .inference.outcomes import Outcomes
 from .maps.decoder import rows_for_map
@@ -56,10 +56,9 @@ class Explanation:
         corrected = bonferroni([float(found.p()) for _, found in differences.values()])
         rows = []
         for (between, (count, found)), p in zip(differences.items(), corrected, strict=True):
-            low, high = found.interval(-1, 1)
-            figures = {"difference": found.value, "ci_low": low, "ci_high": high, "statistic": found.statistic}
-            figures |= {"p": p, "p_uncorrected": found.p()}
-            rows.append({"test": "t", "between": between, "n": count} | {k: float(v) for k, v in figures.items()})
+            row = {"test": "t", "between": between, "n": count, "difference": float(found.value)}
+            row |= interval_cells(found.interval(-1, 1))
+            rows.append(row | {"statistic": float(found.statistic), "p": float(p), "p_uncorrected": float(found.p())})
         result = Result.of(rows)
         result.action = self.tasks.action
         return result
@@ -137,27 +136,38 @@ def explanation(
     summaries, items, outcomes = [], [], []
     with progress("Explaining", len(tasks)) as advance:
         for number, each in enumerate(tasks):
-            sample, wanted = each.sample, _positive_class(each, positive)
+            sample = each.sample
+            wanted = _positive_class(each, positive)
             x = population.vectors(selection, sample.rows)
             predicted, figures = probed(population, each, classifier, x)
             decoded = decoder.predict(x, sample.rows)
             ap, best = top_features.cross_validate(decoded, each.labels == wanted, sample.fold, sample.groups)
-            gold, said = each.gold == wanted, predicted == wanted
-            figures["ap_diff"] = ap[gold].mean() - ap[~gold].mean() if 0 < gold.sum() < len(gold) else np.nan
+            is_positive = each.gold == wanted
+            is_called_positive = predicted == wanted
+            figures["ap_diff"] = _ap_difference(ap, is_positive)
             figures["top_features"] = [features[i] for i in best]
             cells = {"task": each.name}
             summaries.append(cells | figures)
-            outcome = np.where(said == gold, np.where(said, "TP", "TN"), np.where(said, "FP", "FN"))
+            outcome = _outcome_names(is_positive, is_called_positive)
             items.append(item_table(population, each, cells, predicted, {"outcome": outcome, "ap": ap}))
-            outcomes.append((np.full(len(ap), number), gold, said, ap))
+            outcomes.append((np.full(len(ap), number), is_positive, is_called_positive, ap))
             advance(1)
     tested = np.concatenate([each.sample.rows[each.sample.tested] for each in tasks])
     has_groups = sum(len(np.unique(each.sample.held_out.groups)) for each in tasks) >= LEAST_GROUPS
     can_test = decoder.check_held_out(tested) and has_groups
     inflation = max(each.sample.held_out.inflation for each in tasks) if can_test else np.nan
-    numbers, gold, said, ap = (np.concatenate(column) for column in zip(*outcomes, strict=True))
-    pooled = Outcomes(numbers, gold, said, ap, tasks[0].relations.links(tested), inflation)
+    numbers, is_positive, is_called_positive, ap = (np.concatenate(column) for column in zip(*outcomes, strict=True))
+    pooled = Outcomes(numbers, is_positive, is_called_positive, ap, tasks[0].relations.links(tested), inflation)
     return Explanation(Result.of(summaries), Result(pa.concat_tables(items)), pooled)
+
+
+def _ap_difference(ap: np.ndarray, is_positive: np.ndarray) -> float:
+    has_both_classes = is_positive.any() and not is_positive.all()
+    return ap[is_positive].mean() - ap[~is_positive].mean() if has_both_classes else np.nan
+
+
+def _outcome_names(is_positive: np.ndarray, is_called_positive: np.ndarray) -> np.ndarray:
+    return np.where(is_called_positive, np.where(is_positive, "TP", "FP"), np.where(is_positive, "FN", "TN"))
 
 
 def _top(top: int | None, features: int) -> int:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +15,12 @@ from ..query.results import Result
 from ..query.selections import Combine, labels, select
 from ..store.errors import check_choice
 from ..store.reporting import progress
+from .cells import Cells, repeated
 from .figures import plots
+from .inference.estimates import interval_cells
 from .inference.held_out import Contributions
-from .sampling.population import Population, coded
+from .sampling.codes import coded
+from .sampling.population import Population
 from .sampling.samples import Cv
 from .sampling.tasks import Task, tasks_of
 from .solvers import metrics
@@ -82,9 +85,7 @@ def probe(
     return Result(table, partial(plots.scores, summary.rows(), "accuracy", task_column), () if items else brief)
 
 
-def probed(
-    population: Population, task: Task, classifier: Classifier, x: np.ndarray
-) -> tuple[np.ndarray, dict[str, Any]]:
+def probed(population: Population, task: Task, classifier: Classifier, x: np.ndarray) -> tuple[np.ndarray, Cells]:
     """The predicted class of each tested row, and the figures of the probe's summary."""
     sample, gold = task.sample, task.gold
     verdicts, c = classifier.cross_validate(x, task.labels, sample.fold, sample.groups)
@@ -92,7 +93,7 @@ def probed(
     hits = (predicted == gold).astype(np.float64)
     if obstacle := sample.held_out.obstacle("accuracy", np.ones(len(gold), bool)):
         population.say(f"No interval for accuracy: {obstacle}.", logging.WARNING)
-    low, high = sample.held_out.interval("accuracy", Contributions(hits))
+    interval = sample.held_out.interval("accuracy", Contributions(hits))
     has_auc = len(task.classes) == 2 and np.bincount(task.labels).min() >= LEAST_ROWS_FOR_AUC
     return predicted, {
         "rows": len(sample.rows),
@@ -100,8 +101,7 @@ def probed(
         "tested": len(gold),
         "accuracy": hits.mean(),
         "majority": np.bincount(gold).max() / len(gold),
-        "ci_low": float(low),
-        "ci_high": float(high),
+        **interval_cells(interval),
         "balanced_accuracy": metrics.balanced_accuracy(predicted, gold),
         "auc": metrics.area_under_curve(evidence, gold == 1) if has_auc else np.nan,
         "c": c,
@@ -117,14 +117,16 @@ def control_labels(words: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarr
 def item_table(
     population: Population,
     task: Task,
-    cells: dict[str, Any],
+    cells: Cells,
     predicted: np.ndarray,
     more: dict[str, np.ndarray],
 ) -> pa.Table:
     """A task's tested rows in the order of ROWS: `cells`, the keys, fold, label and prediction, and `more`."""
-    sample, classes = task.sample, pa.array(task.classes)
-    order = np.argsort(rows := sample.rows[sample.tested])
-    table = pa.table({name: pa.repeat(value, len(rows)) for name, value in cells.items()})
+    sample = task.sample
+    classes = pa.array(task.classes)
+    rows = sample.rows[sample.tested]
+    order = np.argsort(rows)
+    table = pa.table(repeated(cells, len(rows)))
     keys = {name: population.table[name].take(rows[order]).combine_chunks() for name in population.key_names}
     outcome = {"label": classes.take(task.gold[order]), "predicted": classes.take(predicted[order])}
     others = {"correct": predicted == task.gold, "fold": sample.fold[sample.tested] + 1} | more

@@ -16,6 +16,7 @@ from ..query.scaling import Scaling
 from ..query.selections import Combine, labels, select
 from ..store.errors import LexstoreError, check_choice
 from ..store.reporting import progress
+from .cells import repeated
 from .figures import plots
 from .figures.page import Scene, write_page
 from .geometry import layouts
@@ -84,24 +85,25 @@ def project(
         for selection in selections:
             if ends:
                 scaling = Scaling.of(selection, standardize=standardize)
-                points = layouts.along_axis(
-                    scaling(population.vectors(selection, kept)), *scaling(ends.vectors(selection))
-                )
+                low, high = scaling(ends.vectors(selection))
+                points = layouts.along_axis(scaling(population.vectors(selection, kept)), low, high)
             else:
                 x = population.scaled_vectors(selection, kept, standardize=standardize)
                 points = layouts.tsne(x, seed) if method == "tsne" else layouts.principal_components(x)
             points = points[np.argsort(kept)]
             if layers:  # so that stepping through the layers does not flip the picture
-                free = slice(1 if ends else 0, None)
+                free = slice(1 if ends else 0, None)  # --axis fixes the sign of x
                 points[:, free] = layouts.turned_like(points[:, free], layers[-1][:, free])
             layers.append(points)
             advance(1)
 
     kept = np.sort(kept)
-    table, tables = population.table.take(kept), []
+    table = population.table.take(kept)
+    tables = []
     for label, points in zip(labels(selections), layers, strict=True):
-        added = {name: pa.repeat(value, len(kept)) for name, value in label.items()}
-        added |= {"x": points[:, 0], "y": points[:, 1]} | ({"score": points[:, 0]} if ends else {})
+        added = repeated(label, len(kept)) | {"x": points[:, 0], "y": points[:, 1]}
+        if ends:
+            added["score"] = points[:, 0]
         tables.append(with_columns(table, added, GIVEN))
     axis_names = (str(ends), "first principal component of the rest") if ends else AXIS_NAMES[method]
     points_by_name = {str(selection): points for selection, points in zip(selections, layers, strict=True)}

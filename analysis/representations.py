@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..query.results import Result
 from ..query.selections import Combine, Selection, labels, select
 from ..store.errors import LexstoreError, check_choice
 from ..store.reporting import log, progress
+from .cells import Cells
 from .figures import plots
 from .geometry.pairs import Pairs, Strips, all_scores, centred_products, ranked_distances, sums_by_row, within_kinds
 from .inference import pair_scores
@@ -27,7 +28,6 @@ from .solvers.parallel import cores, each
 
 T = TypeVar("T")
 Method = Literal["spearman", "cka"]
-Cells = dict[str, Any]
 Prepare = Callable[[np.ndarray, Pairs], Strips]
 METHODS: dict[str, Prepare] = {"spearman": ranked_distances, "cka": centred_products}
 
@@ -98,8 +98,7 @@ def rsa(
         figures = _with_tests(METHODS[method], first, second, _groups(relations, kept), lengths)
     if any(np.isnan(cells.get("score_adjusted", cells["score"])) for cells in figures):
         log.warning("There is no score where all pairs of rows are equally far apart.")
-    against_cells = [{"against": cells["space"], "against_layer": cells["layer"]} for cells in labels(others)]
-    names = product(labels(own), against_cells or [{"against": "features", "against_layer": None}])
+    names = product(labels(own), _against_labels(others))
     counts = {"method": method, "rows": len(kept), "skipped": len(y) - len(kept)}
     summary = Result.of(a | b | counts | cells for (a, b), cells in zip(names, figures, strict=True))
     against_layer = "against_layer" if len(others) > 1 else None
@@ -114,6 +113,12 @@ def _check_row_count(population: Population) -> None:
         raise LexstoreError(
             f"rsa compares all pairs, and takes {LEAST_ROWS} to {MOST_ROWS:,} rows, not {count:,}. {remedy}"
         )
+
+
+def _against_labels(others: list[Selection]) -> list[Cells]:
+    if not others:
+        return [{"against": "features", "against_layer": None}]
+    return [{"against": cells["space"], "against_layer": cells["layer"]} for cells in labels(others)]
 
 
 def _with_other_noise(selection: Selection) -> Selection:
@@ -152,8 +157,9 @@ def _heat_map(method: str, first: list[_Side], second: list[_Side], rows: int) -
             f"Use fewer rows, or fewer layers, as in @0,4,8,12."
         )
     geometries = _for_each(list(sides.values()), lambda x: METHODS[method](x, pairs), pairs)
-    places = ([list(sides).index(side.source) for side in one] for one in (first, second))
-    return [{"score": score} | NO_TEST for score in all_scores(geometries, *places).ravel().tolist()]
+    place = {source: i for i, source in enumerate(sides)}
+    scores = all_scores(geometries, [place[side.source] for side in first], [place[side.source] for side in second])
+    return [{"score": score} | NO_TEST for score in scores.ravel().tolist()]
 
 
 def _kinds_of_length(population: Population, rows: np.ndarray) -> np.ndarray:
@@ -168,7 +174,8 @@ def _with_tests(
 ) -> list[Cells]:
     """One side has a single member. `lengths` has each row's kind of length."""
     single, swept = (second[0], first) if len(second) == 1 else (first[0], second)
-    everything, unrelated = Pairs.all_of(len(groups)), Pairs(groups)
+    everything = Pairs.all_of(len(groups))
+    unrelated = Pairs(groups)
     sums = _sums(prepare, single, swept, everything)
     figures: list[Cells] = [{"score": float(pair_scores.score_of(own.sum(0)))} for own in sums]
     if not pair_scores.can_be_judged(unrelated.sizes):

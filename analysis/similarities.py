@@ -14,17 +14,18 @@ from ..query.results import GROUP, Result, grouped
 from ..query.selections import Combine, labels, select
 from ..store.errors import LexstoreError
 from ..store.reporting import log
+from .cells import Cells, repeated
 from .figures import plots
 from .geometry.cosines import Cosines
 from .inference import jackknife
 from .inference.correlations import LEAST_GROUPS, Correlation
-from .inference.estimates import comparison_cells, correct_p_values
+from .inference.estimates import comparison_cells, correct_p_values, interval_cells
 from .maps.fitted import FeatureMap, load_map
+from .sampling.codes import places_by_code, subset_codes
 from .sampling.features import numeric_column
 from .sampling.groups import Relations
-from .sampling.population import Population, column_codes, places_by_code
+from .sampling.population import Population
 
-Cells = dict[str, Any]
 MOST_ROWS = 5_000_000
 
 
@@ -74,23 +75,26 @@ def similarity(
     ratings = None if against is None else _ratings(population, against)
     kept = np.flatnonzero(population.usable)
     column = by and column_named(population.table, by)
-    subsets = _subsets(population, kept, column, group, ratings)
+    subsets = _subsets(population, kept, column, group, ratings)  # now, since a plot may outlive the connection
     cosines = [measure.of(population, selection, kept) for selection in selections]
     cells = labels(selections)
     if ratings is not None:
         summary, name = grouped(_correlations(subsets, cells, cosines, ratings[kept], compare), column)
-        brief = [name, "space", "layer", "rho", *(("difference", "p") if compare else ("rows", "ci_low", "ci_high"))]
+        figures = ["difference", "p"] if compare else ["ci_low", "ci_high", "rows"]
+        brief = [name, "space", "layer", "rho", *figures]
         return Result(summary.table, partial(plots.scores, summary.rows(), "rho", name), brief)
     if column:
         summary, name = grouped(_means(subsets, cells, cosines), column)
         return Result(summary.table, partial(plots.scores, summary.rows(), "cosine", name))
-    table, tables = population.table.take(kept), []
-    for label, own in zip(cells, cosines, strict=True):
-        added = {name: pa.repeat(value, len(kept)) for name, value in label.items()}
-        tables.append(with_columns(table, added | {"cosine": pa.array(own, from_pandas=True)}))
-    draw = partial(_draw_means, subsets, cells, cosines)
+    table = population.table.take(kept)
+    tables = [
+        with_columns(table, repeated(label, len(kept)) | {"cosine": pa.array(own, from_pandas=True)})
+        for label, own in zip(cells, cosines, strict=True)
+    ]
     brief = [*population.key_names, "space", "layer", "cosine"]
-    return Result(pa.concat_tables(tables, promote_options="default"), draw, brief)
+    return Result(
+        pa.concat_tables(tables, promote_options="default"), partial(_draw_means, subsets, cells, cosines), brief
+    )
 
 
 def _ratings(population: Population, against: str) -> np.ndarray:
@@ -105,22 +109,22 @@ def _ratings(population: Population, against: str) -> np.ndarray:
 def _subsets(
     population: Population, kept: np.ndarray, by: str | None, group: str | None, ratings: np.ndarray | None
 ) -> list[_Subset]:
-    values, codes = column_codes(population.table, by) if by else ([None], np.zeros(len(population.table), np.int64))
+    values, codes = subset_codes(population.table, by)
     relations = Relations(population, group, (codes if ratings is None else ratings)[:, None])
     asked = np.bincount(codes + 1).tolist()
     return [
-        _Subset(values[code] if code >= 0 else None, asked[code + 1], places, relations.links(kept[places]))
+        _Subset(values[code], asked[code + 1], places, relations.links(kept[places]))
         for code, places in places_by_code(codes[kept])
     ]
 
 
 def _means(subsets: list[_Subset], cells: list[Cells], cosines: list[np.ndarray]) -> list[Cells]:
-    rows, cosines = [], _on_the_same_rows(cosines)
+    cosines = _on_the_same_rows(cosines)
+    rows = []
     for subset in subsets:
         for label, own in zip(cells, cosines, strict=True):
             found = jackknife.mean(own[subset.places], subset.links)
-            low, high = found.interval(-1, 1)
-            figures = {"cosine": float(found.value), "ci_low": float(low), "ci_high": float(high)}
+            figures = {"cosine": float(found.value)} | interval_cells(found.interval(-1, 1))
             rows.append({GROUP: subset.value} | label | {"rows": _defined(own[subset.places])} | figures)
     return rows
 
@@ -129,15 +133,15 @@ def _correlations(
     subsets: list[_Subset], cells: list[Cells], cosines: list[np.ndarray], ratings: np.ndarray, compare: bool
 ) -> list[Cells]:
     # In single precision, cosines that differ only by rounding are ties.
-    rows, cosines = [], [own.astype(np.float32) for own in _on_the_same_rows(cosines)]
+    cosines = [own.astype(np.float32) for own in _on_the_same_rows(cosines)]
+    rows = []
     for subset in subsets:
         correlations = [Correlation.of(own[subset.places], ratings[subset.places], subset.links) for own in cosines]
         counted = _defined(cosines[0][subset.places])
         for label, correlation in zip(cells, correlations, strict=True):
             found = correlation.estimate()
-            low, high = found.correlation_interval()
             row = {GROUP: subset.value} | label | {"rows": counted, "skipped": subset.asked - counted}
-            row |= {"rho": float(found.value), "ci_low": float(low), "ci_high": float(high)}
+            row |= {"rho": float(found.value)} | interval_cells(found.correlation_interval())
             if compare:
                 is_first = correlation is correlations[0]
                 row |= comparison_cells(None if is_first else correlation.less(correlations[0]).estimate())
@@ -162,4 +166,5 @@ def _defined(values: np.ndarray) -> int:
 
 
 def _draw_means(subsets: list[_Subset], cells: list[Cells], cosines: list[np.ndarray]) -> Any:
-    return plots.scores(grouped(_means(subsets, cells, cosines), None)[0].rows(), "cosine", None)
+    summary, _ = grouped(_means(subsets, cells, cosines), None)
+    return plots.scores(summary.rows(), "cosine", None)

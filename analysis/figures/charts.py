@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +50,11 @@ def _figure(width: float, height: float, rows: int = 1, columns: int = 1, sharey
     return figure, panels
 
 
+def _four_to_a_row(panels: int) -> tuple[int, int]:
+    """The rows and columns that so many panels need."""
+    return ceil(panels / 4), min(panels, 4)
+
+
 def _legend(axes: Any) -> None:
     if axes.get_legend_handles_labels()[0]:
         axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=9)
@@ -91,14 +97,14 @@ def dots(series: Mapping[str, Sequence[Point]], label: str, majorities: Mapping[
     return figure
 
 
-def bars(names: Sequence[str], panels: Mapping[str, tuple[np.ndarray, np.ndarray | None]], label: str) -> Any:
+def bars(names: Sequence[str], panels: Mapping[str, tuple[np.ndarray, np.ndarray]], label: str) -> Any:
     """Side by side, a panel of bars for each of (values, whether each is significant). The others are hollow."""
     figure, axes_of = _figure(
         _inches(names) + max(4.5, 2.1 * len(panels)), 1.3 + ROW_INCHES * len(names), 1, len(panels)
     )
     for axes, (title, (values, solid)) in zip(axes_of, panels.items(), strict=True):
         colours = np.where(values >= 0, COLOURS[0], COLOURS[1])
-        fills = colours if solid is None else np.where(solid, colours, "white")
+        fills = np.where(solid, colours, "white")
         axes.barh(range(len(names)), values, 0.7, color=fills.tolist(), edgecolor=colours.tolist())
         axes.axvline(0, color="0.3", linewidth=0.8)
         axes.set_yticks(range(len(names)), map(_text, names))
@@ -107,8 +113,7 @@ def bars(names: Sequence[str], panels: Mapping[str, tuple[np.ndarray, np.ndarray
         axes.grid(axis="x", color="0.92")
         if axes is not axes_of[0]:
             axes.sharex(axes_of[0])
-    tested = any(solid is not None for _, solid in panels.values())
-    figure.supxlabel(_text(label) + "\n(solid where corrected p < 0.05)" * tested, fontsize=10)
+    figure.supxlabel(f"{_text(label)}\n(solid where corrected p < 0.05)", fontsize=10)
     return figure
 
 
@@ -139,8 +144,7 @@ def heat(down: Sequence[str], across: Sequence[str], values: np.ndarray, label: 
 
 def boxes(panels: Mapping[str, Mapping[str, np.ndarray]], label: str) -> Any:
     """A panel of box plots for each set of samples, four to a row."""
-    columns = min(len(panels), 4)
-    rows = -(-len(panels) // columns)
+    rows, columns = _four_to_a_row(len(panels))
     figure, axes_of = _figure(0.8 + (2.4 if columns > 1 else 4) * columns, 0.4 + 2.7 * rows, rows, columns)
     for i, (axes, (title, samples)) in enumerate(zip(axes_of, panels.items(), strict=False)):
         drawn = axes.boxplot(
@@ -163,8 +167,7 @@ def boxes(panels: Mapping[str, Mapping[str, np.ndarray]], label: str) -> Any:
 
 def clouds(panels: Mapping[str, Cloud], axis_names: tuple[str, str], colour_name: str | None) -> Any:
     """A scatter plot for each cloud, four to a row, with one legend for all."""
-    columns = min(len(panels), 4)
-    rows = -(-len(panels) // columns)
+    rows, columns = _four_to_a_row(len(panels))
     side = 5.5 if len(panels) == 1 else 2.9
     figure, axes_of = _figure(1.8 + side * columns, 0.5 + side * rows, rows, columns, sharey=False)
     legend, scale = {}, None

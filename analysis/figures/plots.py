@@ -48,13 +48,12 @@ def scores(rows: Sequence[Row], value: str, group: str | None) -> Any:
     series: dict[str, list[Point]] = {}
     for row in rows:
         if axis:
-            series.setdefault(_label(row, [c for c in (*columns, *groups) if c != axis]), []).append(
-                point(row, row[axis])
-            )
+            name = _label(row, [c for c in (*columns, *groups) if c != axis])
+            at = row[axis]
         else:
-            series.setdefault(_label(row, columns) if group else "", []).append(
-                point(row, _label(row, groups or columns))
-            )
+            name = _label(row, columns) if group else ""
+            at = _label(row, groups or columns)
+        series.setdefault(name, []).append(point(row, at))
     if len(series) > MOST_LINES:
         across = [axis] if axis else columns
         return _heat(*_grid(rows, [c for c in (*groups, *columns) if c not in across], across, value), value)

@@ -87,6 +87,12 @@ def bonferroni(p: Sequence[float] | np.ndarray) -> np.ndarray:
     return np.minimum(p * np.count_nonzero(~np.isnan(p)), 1)
 
 
+def interval_cells(interval: Interval) -> dict[str, float]:
+    """The columns `ci_low` and `ci_high`, for a single figure."""
+    low, high = interval
+    return {"ci_low": float(low), "ci_high": float(high)}
+
+
 def comparison_cells(difference: Estimate | None) -> dict[str, float]:
     """The columns of `--compare`, all NaN for the reference itself. `p` is left for `correct_p_values`."""
     if difference is None:

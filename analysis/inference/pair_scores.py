@@ -32,4 +32,5 @@ def judged(sums_by_row: np.ndarray, groups: np.ndarray, score: float) -> dict[st
     found = estimate(sums_by_row, groups)
     low, high = found.correlation_interval()
     cells = {"score_adjusted": found.value, "ci_low": np.minimum(low, score), "ci_high": np.maximum(high, score)}
-    return {name: float(value) for name, value in (cells | {"p": np.nan, "p_uncorrected": found.p()}).items()}
+    cells |= {"p": np.nan, "p_uncorrected": found.p()}  # `p` is left for `correct_p_values`
+    return {name: float(value) for name, value in cells.items()}

@@ -13,8 +13,13 @@ def rank_test(samples: Sequence[np.ndarray], *, paired: bool = False) -> tuple[n
     """
     from scipy import stats
 
-    test: Any = stats.wilcoxon if paired else stats.mannwhitneyu if len(samples) == 2 else stats.kruskal
-    varied = np.ptp(np.vstack(samples), axis=0) > 0 if not paired else (samples[0] != samples[1]).any(0)
+    test: Any
+    if paired:
+        test = stats.wilcoxon
+        varied = (samples[0] != samples[1]).any(0)
+    else:
+        test = stats.mannwhitneyu if len(samples) == 2 else stats.kruskal
+        varied = np.ptp(np.vstack(samples), axis=0) > 0
     results = np.full((2, len(varied)), np.nan)
     for column in np.flatnonzero(varied):  # one at a time, since ties in one column change SciPy's method for all
         results[:, column] = test(*(sample[:, column] for sample in samples))

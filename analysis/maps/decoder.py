@@ -21,10 +21,12 @@ class Decoder:
 
     def __init__(self, fitted: FeatureMap, folds: np.ndarray) -> None:
         self.fitted = fitted
+        has_fit = folds >= 0
+        # All four are (rows,).
         self._is_seen = (folds != UNSEEN).any(0)
-        self._fold = folds[(folds >= 0).argmax(0), np.arange(folds.shape[1])]  # of the first word that has a fit
-        self._needs_several_fits = ((folds >= 0) & (folds != self._fold)).any(0)
-        self._is_exposed = (folds == NO_FIT).any(0) | self._needs_several_fits
+        self._fold = folds[has_fit.argmax(0), np.arange(folds.shape[1])]  # of the first word that has a fit
+        self._needs_several_fits = (has_fit & (folds != self._fold)).any(0)
+        self._is_exposed = (folds == NO_FIT).any(0) | self._needs_several_fits  # Every fit has seen one of its words.
 
     def predict(self, vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """(rows, features), from the vectors of `rows`."""

@@ -17,11 +17,12 @@ from ...query.selections import Selection, labels
 from ...store.actions import current_action
 from ...store.errors import check_choice, listing
 from ...store.reporting import progress
+from ..cells import Cells, repeated
 from ..figures import plots
-from ..inference.estimates import comparison_cells, correct_p_values
+from ..inference.estimates import comparison_cells, correct_p_values, interval_cells
 from ..inference.held_out import Contributions
+from ..sampling.codes import subset_codes
 from ..sampling.groups import Relations
-from ..sampling.population import column_codes
 from ..sampling.samples import Sample
 from ..solvers import covariates, sparse_pca
 from ..solvers.metrics import training_means
@@ -29,7 +30,6 @@ from ..solvers.regressors import Regressor
 from .scores import COVARIATE_METRICS, METRICS, SPARSE_METRICS, Scores
 from .targets import Targets
 
-Cells = dict[str, Any]
 BESIDE = {"unique_variance": "covariate_variance", "mean_ap": "mean_ap_baseline"}  # what a metric is read against
 BRIEF_FEATURES = 3  # of `--show items`, in a terminal
 
@@ -99,10 +99,11 @@ class Evaluation:
 
     @cached_property
     def names(self) -> list[str]:
+        """Of the features, or of each sparse component's leading feature, with a number where one leads twice."""
         if self._basis is None:
             return self.targets.names
         leading = [self.targets.names[i] for i in self._basis.leading_features]
-        return [name if name not in leading[:i] else f"{name} ({i + 1})" for i, name in enumerate(leading)]
+        return [f"{name} ({i + 1})" if name in leading[:i] else name for i, name in enumerate(leading)]
 
     @cached_property
     def is_sparse(self) -> bool:
@@ -122,12 +123,14 @@ class Evaluation:
             tested = values if sample.tested.all() else values[sample.tested]
             return self._basis.transform(tested) if self._basis else tested
 
-        gold, baseline = scored(self._y), scored(training_means(self._y, sample.fold))
+        gold = scored(self._y)
+        baseline = scored(training_means(self._y, sample.fold))
         with progress("Mapping", len(self.selections)) as advance:
             for selection, label in zip(self.selections, labels(self.selections), strict=True):
                 x = self.targets.population.vectors(selection, sample.rows)
                 if self._covariates is None:
-                    by_covariates, variants = None, regressor.cross_validate(x, self._y, sample.fold, sample.groups)
+                    variants = regressor.cross_validate(x, self._y, sample.fold, sample.groups)
+                    by_covariates = None
                 else:
                     alone, variants = covariates.cross_validate(
                         regressor, x, self._y, self._covariates, sample.fold, sample.groups
@@ -146,8 +149,12 @@ class Evaluation:
         added = () if self._covariates is None else COVARIATE_METRICS
         metric = metric or self._usual_metric
         check_choice("metric", metric, (*METRICS, "mean_ap", *added))
-        names = (*METRICS, *(SPARSE_METRICS if self.is_sparse or metric == "mean_ap" else ()), *added)
-        subsets, tested, rows = self._subsets(by), self.sample.held_out, []
+        sparse = SPARSE_METRICS if self.is_sparse or metric == "mean_ap" else ()
+        names = (*METRICS, *sparse, *added)
+        subsets = self._subsets(by)
+        tested = self.sample.held_out
+        rows = []
+        # The first space's, for each number of components that was asked for and each subset
         references: dict[tuple[int | None, int], Contributions] = {}
         for run in runs:
             asked_components = run.label["components"] if self.regressor.components else None
@@ -155,16 +162,14 @@ class Evaluation:
                 if obstacle := tested.obstacle(metric, mask):
                     self.targets.population.say(f"No interval for {metric}: {obstacle}.", logging.WARNING)
                 contributions = run.scores.contributions(metric, mask, tested)
-                low, high = tested.interval(metric, contributions)
                 counts = {"rows": int(mask.sum()) if by else len(self.sample.rows), "skipped": self.sample.skipped}
                 row = run.label | cell | counts | run.scores.summary(mask, names)
-                row |= {"metric": metric, "ci_low": float(low), "ci_high": float(high)}
+                row |= {"metric": metric} | interval_cells(tested.interval(metric, contributions))
                 if compare:
                     reference = references.setdefault((asked_components, number), contributions)
                     is_reference = reference is contributions
-                    row |= comparison_cells(
-                        None if is_reference else tested.estimate(metric, contributions.less(reference))
-                    )
+                    difference = None if is_reference else tested.estimate(metric, contributions.less(reference))
+                    row |= comparison_cells(difference)
                 rows.append(row)
         if compare:
             rows = correct_p_values(rows)
@@ -174,7 +179,8 @@ class Evaluation:
         return self._result(result.table, partial(plots.scores, self._for_plots(result), metric, column), brief)
 
     def features(self, runs: Iterable[Run], *, by: str | None = None) -> MapResult:
-        subsets, rows = self._subsets(by), []
+        subsets = self._subsets(by)
+        rows = []
         for run in runs:
             for cell, mask in subsets:
                 figures = run.scores.of_features(mask)
@@ -187,13 +193,13 @@ class Evaluation:
 
     def items(self, runs: Iterable[Run], *, by: str | None = None) -> MapResult:
         """In the order of ROWS, with the fold that held each row out, its predictions, and its ratings."""
-        order, tables = np.argsort(self._tested), []
+        order = np.argsort(self._tested)
         keys = self.targets.population.key_names
         shown = dict.fromkeys([*keys, column_named(self._table, by)] if by else keys)
         rows = self._table.select(list(shown)).take(self._tested[order])
+        tables = []
         for run in runs:
-            cells = {name: pa.repeat(value, len(order)) for name, value in run.label.items()}
-            table = with_columns(rows, cells | {"fold": self.sample.held_out.fold[order] + 1})
+            table = with_columns(rows, repeated(run.label, len(order)) | {"fold": self.sample.held_out.fold[order] + 1})
             table = with_columns(table, dict(zip(self.names, run.scores.predicted[order].T, strict=True)))
             for name, ratings in zip(self.names, run.scores.gold[order].T, strict=True):
                 table = table.append_column(free_name(GIVEN + name, table.column_names), pa.array(ratings))
@@ -205,11 +211,9 @@ class Evaluation:
 
     def _subsets(self, by: str | None) -> list[tuple[Cells, np.ndarray]]:
         """Each value of the column `by` as a cell, with its mask over the tested rows."""
-        if by is None:
-            return [({GROUP: None}, np.ones(len(self._tested), bool))]
-        values, codes = column_codes(self._table, by)
+        values, codes = subset_codes(self._table, by)
         codes = codes[self._tested]
-        return [({GROUP: values[code] if code >= 0 else None}, codes == code) for code in np.unique(codes)]
+        return [({GROUP: values[code]}, codes == code) for code in np.unique(codes)]
 
     def _for_plots(self, result: Result) -> list[Cells]:
         """The number of components tells curves apart only if it was asked for."""

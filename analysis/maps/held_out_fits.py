@@ -8,8 +8,9 @@ import numpy as np
 from ...store.reporting import log
 from ..inference.jackknife import freedom_of, group_sums
 from ..sampling import folds
+from ..sampling.codes import coded_together
 from ..sampling.groups import Relations, strongest, without_common
-from ..sampling.population import Population, Words, coded_together
+from ..sampling.population import Population, Words
 from ..solvers import leaving_out
 from ..solvers.metrics import training_means
 from ..solvers.models import Model

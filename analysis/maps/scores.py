@@ -31,6 +31,14 @@ FEATURE_METRICS = {
     "explained_variance": "explained_variance",
     **{name: name for name in COVARIATE_METRICS},
 }
+ROW_METRICS: dict[str, Callable[["Scores"], np.ndarray]] = {
+    "mse": lambda s: metrics.mse(s.predicted.T, s.gold.T),
+    "item_rho": lambda s: metrics.row_spearman(s.predicted, s.gold),
+    "item_rho_centered": lambda s: metrics.centered_row_spearman(s.predicted, s.gold, s.baseline),
+    "item_rho_centered_pooled": lambda s: metrics.centered_row_spearman(s.predicted, s.gold),
+    "mean_ap": lambda s: metrics.average_precision(s.predicted, s.gold),
+    "mean_ap_baseline": lambda s: metrics.average_precision(s.baseline, s.gold),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,27 +62,23 @@ class Scores:
         return metrics.retrieval_ranks(self.predicted, self.gold, top=10)
 
     def _by_row(self, metric: str) -> np.ndarray:
-        """A metric's value for each row. Whichever rows are asked for, all are retrieved among, and give the means."""
+        """A metric's value for every row.
+
+        `--by` only picks among these. So a row is always retrieved among all rows, and centred by the mean of all.
+        """
         if metric in TOP:
-            return np.heaviside(TOP[metric] - self._ranks, 1)
+            return np.where(np.isnan(self._ranks), np.nan, self._ranks <= TOP[metric])
         if metric not in self._known:
-            predicted, gold, baseline = self.predicted, self.gold, self.baseline
-            self._known[metric] = {
-                "mse": lambda: metrics.mse(predicted.T, gold.T),
-                "item_rho": lambda: metrics.row_spearman(predicted, gold),
-                "item_rho_centered": lambda: metrics.centered_row_spearman(predicted, gold, baseline),
-                "item_rho_centered_pooled": lambda: metrics.centered_row_spearman(predicted, gold),
-                "mean_ap": lambda: metrics.average_precision(predicted, gold),
-                "mean_ap_baseline": lambda: metrics.average_precision(baseline, gold),
-            }[metric]()
+            self._known[metric] = ROW_METRICS[metric](self)
         return self._known[metric]
 
     def _in_blocks(self, work: Callable[["Scores"], T], rows: np.ndarray) -> list[T]:
         """`work` on some rows, a block of features at a time and on all cores. There may be 50,000 features."""
 
         def of_block(features: slice) -> T:
-            arrays = (self.predicted, self.gold, self.baseline, self.by_covariates)
-            return work(Scores(*(array if array is None else array[rows, features] for array in arrays)))  # pyright: ignore[reportArgumentType]
+            part = (rows, features)
+            by_covariates = None if self.by_covariates is None else self.by_covariates[part]
+            return work(Scores(self.predicted[part], self.gold[part], self.baseline[part], by_covariates))
 
         return each(of_block, blocks(self.gold.shape[1], int(rows.sum()), BLOCK_CELLS))
 
@@ -106,8 +110,11 @@ class Scores:
 
     def summary(self, rows: np.ndarray, names: Sequence[str]) -> dict[str, float]:
         features = self.of_features(rows)
-        values = (features[FEATURE_METRICS[n]] if n in FEATURE_METRICS else self._by_row(n)[rows] for n in names)
-        return {name: float(defined_mean(own)) for name, own in zip(names, values, strict=True)}
+
+        def values(metric: str) -> np.ndarray:
+            return features[FEATURE_METRICS[metric]] if metric in FEATURE_METRICS else self._by_row(metric)[rows]
+
+        return {name: float(defined_mean(values(name))) for name in names}
 
     def contributions(self, metric: str, rows: np.ndarray, tested: Tested) -> Contributions:
         """A value for each row, NaN outside `rows`, whose mean is the metric and moves as it does.
@@ -115,7 +122,8 @@ class Scores:
         For a metric that is no mean over rows, these are its first-order expansion: the metric plus
         each row's influence on it. Leaving a group out of them costs a sum, where recomputing would cost a sort.
         """
-        values, unseen_variance = np.full(len(rows), np.nan), 0
+        values = np.full(len(rows), np.nan)
+        unseen_variance = 0
         if metric == "unique_variance" and self.by_covariates is not None:
             arrays = (self.predicted, self.gold, self.by_covariates, tested.groups)
             values[rows], unseen_variance = held_out.unique_variance(*(array[rows] for array in arrays))

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from ...store.casing import fold
 from ...store.errors import LexstoreError, listing
-from .population import column_codes
+from .codes import column_codes
 
 TRAINING, TESTED, LEFT_OUT = -1, 0, -2
 TRAIN_NAMES = {"train", "training", "trn"}

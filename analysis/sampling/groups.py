@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from ...query.columns import column_named
+from .codes import coded, coded_together, column_codes
 from .features import bookkeeping_column
-from .population import Population, coded, coded_together, column_codes
+from .population import Population
 from .running_text import RunningText
 
 Links = dict[str, np.ndarray]  # under their names, arrays for `linked`

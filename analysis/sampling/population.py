@@ -3,12 +3,10 @@
 import logging
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from ...query.columns import column_named, find_column
+from ...query.columns import find_column
 from ...query.connection import Connection, Rows
 from ...query.keys import Key, Keys, token_column
 from ...query.lookup import Lookup
@@ -17,55 +15,12 @@ from ...query.selections import Selection
 from ...store.casing import fold_array
 from ...store.errors import LexstoreError
 from ...store.reporting import log
-from ...store.token_columns import member_type
+from .codes import column_codes
 
 Words = list[str]  # one for each row, without case
 LEMMA = "coalesce(lemma, form)"  # a token's word, in SQL
 TO_DRAW_SOME = "To draw some, end the query with ORDER BY hash(KEY) LIMIT N."
 MOST_MEMBERS = 32  # In a longer list, one word is too small a part of the vector to give a label away.
-
-
-def coded(values: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
-    """The distinct values in order, and each value's index among them: -1 for NULL, NaN or an empty cell."""
-    values = [tuple(value) if isinstance(value, list) else value for value in values]
-    distinct = [value for value in set(values) if value == value and value not in (None, "")]
-    distinct.sort(key=repr if distinct and isinstance(distinct[0], tuple) else None)
-    index = {value: i for i, value in enumerate(distinct)}
-    return distinct, np.array([index.get(value, -1) for value in values], np.int64)
-
-
-def column_codes(table: pa.Table, name: str) -> tuple[list[Any], np.ndarray]:
-    column = table[column_named(table, name)]
-    if pa.types.is_nested(member_type(column.type)):
-        raise LexstoreError(f"the column '{name}' holds {column.type}, which cannot name groups. Cast it to VARCHAR.")
-    if column.type == pa.string() or pa.types.is_integer(column.type):
-        return _coded_by_arrow(column.combine_chunks())
-    return coded(column.to_pylist())
-
-
-def _coded_by_arrow(values: pa.Array) -> tuple[list[Any], np.ndarray]:
-    """As `coded`, for text or whole numbers, and several times faster."""
-    import pyarrow.compute
-
-    pc: Any = pyarrow.compute
-    distinct = values.unique().drop_null().sort()
-    if values.type == pa.string():
-        distinct = distinct.filter(pc.not_equal(distinct, ""))
-    return distinct.to_pylist(), pc.index_in(values, distinct).fill_null(-1).to_numpy().astype(np.int64)
-
-
-def places_by_code(codes: np.ndarray) -> list[tuple[int, np.ndarray]]:
-    """Each distinct code, in order, with the indexes at which it stands."""
-    order = np.argsort(codes, kind="stable")
-    distinct, starts = np.unique(codes[order], return_index=True)
-    return list(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
-
-
-def coded_together(columns: Sequence[Words]) -> list[np.ndarray]:
-    """Codes for several columns of words, in which a word has the same code wherever it stands."""
-    return np.split(
-        _coded_by_arrow(pa.concat_arrays([pa.array(words, pa.string()) for words in columns]))[1], len(columns)
-    )
 
 
 class Population:
@@ -119,15 +74,15 @@ class Population:
         """As `vectors`, with each dimension z-scored over its whole space if that is asked for."""
         if not standardize:
             return self.vectors(selection, rows)
-        return np.hstack(
-            list(map(Scaling.of(selection, standardize=True), self.lookup.vectors_by_key(selection, rows)))
-        )
+        scaling = Scaling.of(selection, standardize=True)
+        return np.hstack([scaling(vectors) for vectors in self.lookup.vectors_by_key(selection, rows)])
 
     def ordered(self, among: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """The usable rows of the mask `among`, by key and then by `labels`, (rows, columns)."""
         rows = np.flatnonzero(among & self.usable)
         if len(rows) < 2:
             raise LexstoreError(f"only {len(rows)} of {among.sum():,} rows can be used, which is too few.")
+        # One number for each row's labels. Unequal weights keep rows with unequal labels from tying.
         tiebreak = (labels[rows] * np.sqrt(np.arange(2, labels.shape[1] + 2))).sum(1)
         return rows[np.lexsort([tiebreak, *(codes[rows] for codes in reversed(self._key_codes))])]
 

@@ -8,8 +8,9 @@ import numpy as np
 from ...query.columns import find_column
 from ...store.errors import LexstoreError, listing
 from ..solvers.splits import check_fold_count
+from .codes import column_codes
 from .groups import Relations
-from .population import Population, column_codes
+from .population import Population
 from .samples import Cv, Sample, Sampler
 
 LOO_ROWS = 5_000

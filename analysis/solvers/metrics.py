@@ -5,7 +5,7 @@ A value that is undefined, such as a correlation with a constant, is NaN; `defin
 
 import numpy as np
 
-from .moments import reciprocal
+from ...query.scaling import unit_rows
 from .parallel import CACHED_CELLS, blocks, each
 
 TIED_COSINE = 1e-12  # closer than this, two cosines differ only by rounding
@@ -97,18 +97,22 @@ def retrieval_ranks(predicted: np.ndarray, gold: np.ndarray, top: int | None = N
     A tie shares the better rank. A prediction of all zeros points nowhere, and ranks last.
     With `top`, every rank past it is given as `top + 1`, which spares most comparisons among many rows.
     """
-    predicted, gold, top = _unit_rows(predicted), _unit_rows(gold), top or len(gold)
+    predicted = unit_rows(np.asarray(predicted, np.float64))
+    gold = unit_rows(np.asarray(gold, np.float64))
+    top = top or len(gold)
     own = np.vecdot(predicted, gold)[:, None] + TIED_COSINE
     ranks = np.where(predicted.any(1), 1, len(gold))
     rough_gold = gold.astype(np.float32)
-    bar = (own[:, 0] - np.finfo(np.float32).eps * (gold.shape[1] + 2)).astype(np.float32)
+    most_rounding = np.finfo(np.float32).eps * (gold.shape[1] + 2)  # of a cosine in single precision
+    bar = (own[:, 0] - most_rounding).astype(np.float32)
 
     def count_nearer(block: slice) -> None:
         """Single precision finds the rows that may have a nearer vector in a tile, and double precision counts."""
         rows = np.arange(*block.indices(len(gold)))
         rough = predicted[rows].astype(np.float32)
         for tile in blocks(len(gold), 1, TILE_ROWS):
-            if not (is_open := ranks[rows] <= top).all():
+            is_open = ranks[rows] <= top
+            if not is_open.all():
                 rows, rough = rows[is_open], rough[is_open]
             in_doubt = rows[(rough_gold[tile] @ rough.T).max(0) > bar[rows]]
             ranks[in_doubt] += np.count_nonzero(predicted[in_doubt] @ gold[tile].T > own[in_doubt], axis=1)
@@ -188,8 +192,3 @@ class _Order:
 
 def _ratio(top: np.ndarray, bottom: np.ndarray | int) -> np.ndarray:
     return top / np.where(bottom > 0, bottom, np.nan)
-
-
-def _unit_rows(a: np.ndarray) -> np.ndarray:
-    a = np.asarray(a, dtype=np.float64)
-    return a * reciprocal(np.linalg.norm(a, axis=1, keepdims=True))

@@ -20,6 +20,7 @@ Components = int | str | Sequence[int] | None
 
 MOST_COMPONENTS = 2_000
 MOST_PREDICTIONS = 2**28  # numbers of components times rows times features
+COMPONENT_RANGE = re.compile(r"\s*(?P<first>\d{1,18})(\.\.(?P<last>\d{1,18})(:(?P<step>\d{1,18}))?)?\s*")
 
 
 @dataclass(frozen=True)
@@ -133,13 +134,14 @@ def _working_bytes(x: np.ndarray) -> int:
 def _counts(components: int | str | Sequence[int]) -> tuple[int, ...]:
     """`30`, `10,30` or `10..100:10`, as numbers."""
     text = components if isinstance(components, str) else ",".join(map(str, np.atleast_1d(components)))
-    counts = []
-    for item in text.split(","):
-        match = re.fullmatch(r"\s*(\d{1,18})(?:\.\.(\d{1,18})(?::(\d{1,18}))?)?\s*", item)
-        first, last, step = map(int, (match[1], match[2] or match[1], match[3] or 1)) if match else (0, 0, 0)
-        if not (1 <= first <= last <= MOST_COMPONENTS and step):
-            raise LexstoreError(
-                f"--components takes 1 to {MOST_COMPONENTS:,}, as in 30, 10,30 or 10..100:10, not '{item}'."
-            )
-        counts += range(first, last + 1, step)
-    return tuple(dict.fromkeys(counts))
+    return tuple(dict.fromkeys(count for item in text.split(",") for count in _range_of(item)))
+
+
+def _range_of(item: str) -> range:
+    if match := COMPONENT_RANGE.fullmatch(item):
+        first = int(match["first"])
+        last = int(match["last"] or first)
+        step = int(match["step"] or 1)
+        if 1 <= first <= last <= MOST_COMPONENTS and step:
+            return range(first, last + 1, step)
+    raise LexstoreError(f"--components takes 1 to {MOST_COMPONENTS:,}, as in 30, 10,30 or 10..100:10, not '{item}'.")

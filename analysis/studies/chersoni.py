@@ -20,6 +20,8 @@ from .chersoni_probes import CONTEXT_TASKS, WORD_TABLES, Model, word_tasks
 from .prerequisites import Prerequisites, Subject, shared_rows
 from .report_items import Exhibit, Figure, Heading, Table, heat_map, narrowed, pivot
 
+PaperNames = dict[str, str | None]  # for each space, what the paper calls it
+
 TITLE = "Binder features in word embeddings"
 CITATION = (
     "Chersoni, Santus, Huang and Lenci (2021). Decoding word embeddings with brain-based semantic features. "
@@ -37,19 +39,20 @@ def prepare(db: Connection, spaces: Sequence[str]) -> list[Model]:
     """A token space joins the type space of the same model, revision, layer and pooling."""
     needs = Prerequisites(db, DATASETS)
     subjects = needs.subjects(spaces, WAYS)
-    types, tokens = ([s for s in subjects if s.has_tokens == wanted] for wanted in (False, True))
+    types = [subject for subject in subjects if not subject.has_tokens]
+    tokens = [subject for subject in subjects if subject.has_tokens]
 
-    def making(subject: Subject) -> list[Origin]:
+    def origins(subject: Subject) -> list[Origin]:
         return origins_of(subject.selection)
 
     for subject in types:
         needs.words(subject, "chersoni_words", WORD_TABLES)
     for subject in tokens:
         needs.tokens(subject, "chersoni_tokens")
-        if making(subject) not in map(making, types):
+        if origins(subject) not in map(origins, types):
             needs.types(subject.spaces[0], "chersoni_words")
     needs.check()
-    return [Model(words, next((s for s in tokens if making(s) == making(words)), None)) for words in types]
+    return [Model(words, next((s for s in tokens if origins(s) == origins(words)), None)) for words in types]
 
 
 @dataclass(frozen=True)
@@ -82,22 +85,28 @@ def _mapping(db: Connection, models: list[Model], binder: Binder, seed: int) -> 
         f"PLS with {binder.components} components predicts 65 features of the {len(binder.rows)} words, out of "
         "534, that every space has. Table 5 and Figure 1 use one 80:20 split; the rest leave out a word at a time.",
     )
-    known = {model.name: model.words.in_paper for model in models} | {"random": "Random"}
-    names, differs = list(known), _differences(db, models)
+    in_paper = {model.name: model.words.in_paper for model in models} | {"random": "Random"}
+    yield from _on_one_split(db, in_paper, binder, _differences(db, models), seed)
+    yield from _leaving_one_out(db, in_paper, binder, seed)
 
-    def beside(rows: list[dict], *columns: str) -> Result:
-        table = []
-        for name, row in zip(names, rows, strict=True):
-            theirs = dict(zip(published.BINDER_COLUMNS, published.BINDER.get(known[name] or "", []), strict=False))
-            table.append({"space": name})
-            for column in columns:
-                table[-1][column] = row[column]
-                if column in published.BINDER_COLUMNS:
-                    table[-1][f"{column}: published"] = theirs.get(column, np.nan)
-        return Result.of(table)
 
+def _beside_published(in_paper: PaperNames, rows: list[dict], *columns: str) -> Result:
+    """`rows` has one for each space. Each of `columns` is followed by the paper's figure, if it gives one."""
+    table = []
+    for (name, paper_name), row in zip(in_paper.items(), rows, strict=True):
+        theirs = dict(zip(published.BINDER_COLUMNS, published.BINDER.get(paper_name or "", []), strict=False))
+        line: dict[str, object] = {"space": name}
+        for column in columns:
+            line[column] = row[column]
+            if column in published.BINDER_COLUMNS:
+                line[f"{column}: published"] = theirs.get(column, np.nan)
+        table.append(line)
+    return Result.of(table)
+
+
+def _on_one_split(db: Connection, in_paper: PaperNames, binder: Binder, differs: str, seed: int) -> Iterator[Exhibit]:
     counts = sorted({binder.components, *range(10, min(100, binder.most_components) + 1, 10)})
-    split = evaluate(db, names, targets=binder.rows, components=counts, cv=0.2, seed=seed)
+    split = evaluate(db, list(in_paper), targets=binder.rows, components=counts, cv=0.2, seed=seed)
     runs = list(split.runs())
     for letter, metric in (("a", "mse"), ("b", "explained_variance")):
         sweep = split.summary([run for run in runs if run.label["space"] != "random"] or runs, metric=metric)
@@ -105,22 +114,22 @@ def _mapping(db: Connection, models: list[Model], binder: Binder, seed: int) -> 
         yield Table(f"figure-1{letter}-data", "", sweep)
     chosen = split.summary([run for run in runs if run.label["components"] == binder.components]).rows()
     note = f"The paper does not state the scale of its MSE, which is therefore not shown. {differs}"
-    yield Table(
-        "table-5",
-        "Table 5. Mean squared error and explained variance.",
-        beside(chosen, "mse", "explained_variance"),
-        note,
-    )
+    caption = "Table 5. Mean squared error and explained variance."
+    yield Table("table-5", caption, _beside_published(in_paper, chosen, "mse", "explained_variance"), note)
 
+
+def _leaving_one_out(db: Connection, in_paper: PaperNames, binder: Binder, seed: int) -> Iterator[Exhibit]:
+    names = list(in_paper)
     loo = evaluate(db, names, targets=binder.rows, components=binder.components, cv="loo", seed=seed)
     runs = list(loo.runs())
     scores = loo.summary(runs).rows()
     caption = "Table 6. Share of words whose own ratings are among the 1, 5 or 10 nearest to the prediction."
-    yield Table("table-6", caption, beside(scores, "top1", "top5", "top10"), "As for Table 5.")
+    yield Table("table-6", caption, _beside_published(in_paper, scores, "top1", "top5", "top10"), "As for Table 5.")
     caption = "Table 7. Mean Spearman's ρ across each word (item_rho) and down each feature."
-    yield Table("table-7", caption, beside(scores, "item_rho", "feature_rho_pooled"), "As for Table 5.")
+    correlations = _beside_published(in_paper, scores, "item_rho", "feature_rho_pooled")
+    yield Table("table-7", caption, correlations, "As for Table 5.")
 
-    real = [(name, run) for name, run in zip(names, runs, strict=True) if name != "random" or not names[1:]]
+    real = [(name, run) for name, run in zip(names, runs, strict=True) if name != "random" or len(names) == 1]
     domains = dict(db.sql("SELECT feature, domain FROM binder_features").fetchall())
     features = [
         row | {"space": name, "domain": domains[row["feature"]]}
@@ -173,8 +182,10 @@ def beyond(db: Connection, models: list[Model], seed: int) -> Iterator[Exhibit]:
         "Every row is tested once, in ten folds that keep a word's rows and related sentences together. feature_rho "
         "takes each fold's training mean from its predictions. Intervals are 95%, and count whole groups.",
     )
-    binder, names = Binder.of(db, models), [model.name for model in models]
-    run, table = partial(map_features, db, targets=binder.rows, seed=seed), []
+    binder = Binder.of(db, models)
+    names = [model.name for model in models]
+    run = partial(map_features, db, targets=binder.rows, seed=seed)
+    table = []
     for method, components in (("pls", binder.components), ("ridge", None), ("kernel", None)):
         result = run(names, method=method, components=components, compare=len(names) > 1)
         shown = ("explained_variance", "top1", "feature_rho", "ci_low", "ci_high", "difference", "p")

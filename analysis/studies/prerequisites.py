@@ -44,7 +44,9 @@ class Subject:
     def every_layer(self) -> str | None:
         """The SPACE that sweeps its layers, if it has several."""
         [part, *others] = self.selection.parts
-        return f"{part.stored.space.name}@all" if part.stored and part.stored.space.layers[1:] and not others else None
+        if others or not part.stored or len(part.stored.space.layers) == 1:
+            return None
+        return f"{part.stored.space.name}@all"
 
 
 class Prerequisites:
@@ -52,7 +54,8 @@ class Prerequisites:
 
     def __init__(self, db: Connection, datasets: Mapping[str, str]) -> None:
         """`datasets` has a table, or a corpus, by which to tell that each is there."""
-        self._db, self._lexstore = db, shlex.join(program(db.folder))
+        self._db = db
+        self._lexstore = shlex.join(program(db.folder))
         self.absent = [name for name, sign in datasets.items() if not db.snapshot.find(sign, "table", "corpus")]
         self._missing = [(f"the data set {name}", f"{self._lexstore} ingest dataset {name}") for name in self.absent]
 
@@ -88,12 +91,8 @@ class Prerequisites:
         for stored in subject.spaces:
             shares = {t: (stored.word_slots(self._db.rows(t)["word"].combine_chunks()) >= 0).mean() for t in present}
             if scarce := [table for table, share in shares.items() if share < 0.25]:
-                self._missing.append(
-                    (
-                        f"most words of {', '.join(scarce)} in '{stored.space.name}'",
-                        self._types(stored, stored.space.name, view),
-                    )
-                )
+                what = f"most words of {', '.join(scarce)} in '{stored.space.name}'"
+                self._missing.append((what, self._types(stored, stored.space.name, view)))
 
     def types(self, stored: StoredSpace, view: str) -> None:
         """A token space needs a type space of its model beside it."""
@@ -114,8 +113,8 @@ class Prerequisites:
             raise LexstoreError("the study needs more than the store has.\n" + "\n".join(lines))
 
 
-def shared_rows(db: Connection, rows: str, subjects: Sequence[Subject], key: Sequence[str] | None = None) -> pa.Table:
+def shared_rows(db: Connection, rows: str, subjects: Sequence[Subject]) -> pa.Table:
     """The rows that every subject has a vector for, so that separate calls score the same ones."""
     table = db.rows(rows)
-    kept = Lookup(db.snapshot, table, key, rows).kept([subject.selection for subject in subjects])
+    kept = Lookup(db.snapshot, table, source=rows).kept([subject.selection for subject in subjects])
     return table.take(np.flatnonzero(kept))

@@ -145,6 +145,11 @@ class Alternation:
         return bonferroni(rank_test(self.by_use, paired=True)[1])
 
 
+def _alternation_rows(db: Connection, subjects: list[Subject]) -> tuple[pa.Table, pa.Table]:
+    """The rows that the map is fitted on, and those that it decodes."""
+    return shared_rows(db, TRANSITIVE, subjects), shared_rows(db, "alternation", subjects)
+
+
 def _alternation(db: Connection, subjects: list[Subject]) -> Iterator[Exhibit]:
     yield Heading(
         "Experiment 2: the causative-inchoative alternation",
@@ -152,7 +157,7 @@ def _alternation(db: Connection, subjects: list[Subject]) -> Iterator[Exhibit]:
         "transitively (Tony broke the window) and once intransitively (The window broke). As in the paper, one map "
         "decodes all verbs, also those that it was fitted on.",
     )
-    training, sentences = shared_rows(db, TRANSITIVE, subjects), shared_rows(db, "alternation", subjects)
+    training, sentences = _alternation_rows(db, subjects)
     means, tests, panels = {}, {}, {}
     for subject in subjects:
         found = Alternation.of(db, subject.name, training, sentences)
@@ -186,7 +191,7 @@ def calibrated(db: Connection, subjects: list[Subject], seed: int) -> Iterator[E
         "on shuffled ratings. Here a ridge map decodes no verb that it has seen, and the 95% interval and p also "
         "count how much the map would change with other training verbs. On the right is the paper's method.",
     )
-    training, sentences = shared_rows(db, TRANSITIVE, subjects), shared_rows(db, "alternation", subjects)
+    training, sentences = _alternation_rows(db, subjects)
     table = []
     for subject in subjects:
         roles = fit_map(db, subject.name, targets=training, seed=seed)
@@ -207,7 +212,8 @@ def beyond(db: Connection, subjects: list[Subject], seed: int) -> Iterator[Exhib
         "Folds are drawn by lemma, so that no verb is on both sides. feature_rho takes each fold's training mean "
         "from its predictions, which removes the bias of the pooled figure. Intervals are 95%, and count lemmas.",
     )
-    names, table, curves = [subject.name for subject in subjects], [], []
+    names = [subject.name for subject in subjects]
+    table, curves = [], []
     setups = {
         "verb, PLS": {"components": COMPONENTS},
         "verb, ridge": {"method": "ridge"},

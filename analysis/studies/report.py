@@ -62,10 +62,8 @@ def _cells(exhibit: Table) -> tuple[list[dict[str, Any]], list[tuple[str, ...]]]
     """The columns that have anything in them, and the rows as text. A published value follows ours, in two decimals."""
     columns, cells = [], []
     for field, values in zip(exhibit.result.table.schema, exhibit.result.table.columns, strict=True):
-        theirs, numeric = (
-            field.name.endswith(PUBLISHED),
-            pa.types.is_integer(field.type) or pa.types.is_floating(field.type),
-        )
+        theirs = field.name.endswith(PUBLISHED)
+        numeric = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
         texts = [_text(value, field.name) for value in values.to_pylist()]
         if any(texts):
             columns.append({"name": PUBLISHED if theirs else field.name, "numeric": numeric, "published": theirs})

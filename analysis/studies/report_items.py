@@ -42,7 +42,8 @@ def pivot(rows: Iterable[Row], down: str, across: str, value: str) -> Result:
     cells: dict[Any, dict[str, list[float]]] = {}
     for row in rows:
         cell = cells.setdefault(row[down], {}).setdefault(row[across], [])
-        cell += [] if row[value] is None else [row[value]]
+        if row[value] is not None:
+            cell.append(row[value])
     return Result.of(
         {down: name} | {column: float(np.mean(found)) if found else np.nan for column, found in line.items()}
         for name, line in cells.items()
