@@ -36,7 +36,7 @@ def covariate_matrix(population: Population, names: Sequence[str]) -> np.ndarray
     columns = {name: _columns(population.table, name) for name in names}
     matrix = np.hstack(list(columns.values()))
     with_gaps = [name for name in names if not np.isfinite(columns[name][population.usable]).all()]
-    population.require(np.isfinite(matrix).all(axis=1), f"value for some covariate ({listing(with_gaps)})")
+    population.require(np.all(np.isfinite(matrix), axis=1), f"value for some covariate ({listing(with_gaps)})")
     rows = population.usable.sum()
     if 0 < rows < ROWS_FOR_A_COLUMN * matrix.shape[1]:
         raise LexstoreError(
