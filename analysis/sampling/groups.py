@@ -88,30 +88,24 @@ class Relations:
     def for_folds(self, rows: np.ndarray, folds: int = DEFAULT_FOLDS, *, are_classes: bool = False) -> Grouping:
         """The groups that folds keep whole: as `grouping`, but in running text they are documents or stretches."""
         text = RunningText.of(self._population, rows) if self.is_default else None
-        if text is None or self._follow_the_word(rows, text, are_classes):
+        if text is None or not self._follow_the_place(rows, text, are_classes):
             return self.grouping(rows)
         name, units = text.units(folds)
         sources = self._sources(rows)
-        if name != "document" and "sentence" in sources:  # a list of rated sentences, which may be sorted by its label
+        is_rated_list = "sentence" in sources and name != "document" and not text.is_connected
+        if is_rated_list:  # which may be sorted by its label
             return self.grouping(rows)
         return strongest({name: units} | sources)
 
-    def _follow_the_word(self, rows: np.ndarray, text: RunningText, are_classes: bool) -> bool:
-        """Whether labels belong to words, and not to places in the text.
+    def _follow_the_place(self, rows: np.ndarray, text: RunningText, are_classes: bool) -> bool:
+        """Whether labels belong to places in the text, and not to words.
 
-        Numbers do if each form has the same wherever it stands. Classes do unless a row's neighbour tells clearly more
-        about its class than an earlier token of its form does, counting the rows that have no such token.
+        Numbers for much of a text do, unless some feature is the same wherever a form stands. Other labels must drift.
         """
         labels, forms = self._labels[rows], coded(self._population.forms[0])[1][rows]
-        if not are_classes:
-            return _is_constant_within(labels, forms)
-        shuffled = np.random.default_rng(0).permutation(len(rows))
-        by_form = shuffled[np.argsort(forms[shuffled], kind="stable")]
-        repeats = np.flatnonzero(np.diff(forms[by_form]) == 0)
-        chance = np.square(np.unique(labels, return_counts=True)[1] / len(rows)).sum()
-        pairs = [(by_form[repeats], by_form[repeats + 1]), text.neighbours()]
-        by_word, by_place = (((labels[a] == labels[b]) - chance).sum() for a, b in pairs)
-        return by_place < by_word + 2 * np.sqrt(len(rows))  # which is past what chance gives
+        if text.is_dense and not are_classes and not _is_constant_within(labels, forms):
+            return True
+        return text.drifts(labels, forms, are_classes=are_classes)
 
     def grouping(self, rows: np.ndarray) -> Grouping:
         """Groups of related rows."""

@@ -36,6 +36,8 @@ class Population:
             raise LexstoreError(f"this takes at most {most_rows:,} rows, not {len(self.table):,}. {TO_DRAW_SOME}")
         self.lookup = Lookup(db.snapshot, self.table, key, rows)
         self.usable = self.lookup.kept(selections)
+        spaces = [part.stored.space for selection in selections for part in selection.parts if part.stored]
+        self.was_read_in_documents = any(space.context == "document" for space in spaces)
         self._said: set[str] = set()
         self._member_words: dict[tuple[str, str | None], Words] = {}
 

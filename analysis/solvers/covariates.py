@@ -11,7 +11,7 @@ import numpy as np
 
 from .moments import Standardised
 from .parallel import blocks, each
-from .regressors import HeldOut, Regressor
+from .regressors import HeldOut, Regressor, working_bytes
 from .splits import check_fold_count, folds_of, split
 
 LOO_ROWS = 1_000  # Every fold is fitted from the start.
@@ -39,7 +39,7 @@ def cross_validate(
         return [replace(variant, predicted=variant.predicted[held]) for variant in variants]
 
     numbers = folds_of(fold)
-    gains_by_fold = each(gains_in, numbers, 2 * x.nbytes + 48 * min(len(x), 5_000) ** 2)
+    gains_by_fold = each(gains_in, numbers, working_bytes(x))
     together = []
     for gains in zip(*gains_by_fold, strict=True):  # once for each number of components that was asked for
         predicted = alone.copy()

@@ -90,7 +90,7 @@ class Regressor:
             return [HeldOut(*pls_tuning.cross_validate(x, y, fold, groups, self.seed))]
         if self.solver.cross_validate:
             return [HeldOut(self.solver.cross_validate(x, y, fold, groups, self.seed))]
-        return [HeldOut(held_out(self._fitter(x, y, groups), x, y, fold, _working_bytes(x)))]
+        return [HeldOut(held_out(self._fitter(x, y, groups), x, y, fold, working_bytes(x)))]
 
     def fit_folds(self, x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray) -> list[Model]:
         """A map for each fold, fitted without it, and with no more components than its rows allow."""
@@ -98,7 +98,7 @@ class Regressor:
             return self.solver.fit_folds(x, y, fold, groups, self.seed)
         fewest_rows = len(fold) - np.bincount(fold).max()
         affordable = replace(self, components=tuple(min(count, int(fewest_rows) - 1) for count in self.components))
-        return fold_models(affordable._fitter(x, y, groups), fold, _working_bytes(x))
+        return fold_models(affordable._fitter(x, y, groups), fold, working_bytes(x))
 
     def fit(self, x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Model:
         if self.reduce:  # every model ends in a linear layer, into which the way back folds
@@ -126,7 +126,7 @@ class Regressor:
         return variants
 
 
-def _working_bytes(x: np.ndarray) -> int:
+def working_bytes(x: np.ndarray) -> int:
     """A fit's copy of its training rows, and its squares of them."""
     return 2 * x.nbytes + 48 * min(len(x), ridge.MOST_LEFT_OUT) ** 2
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from lexstore.analysis import map_features, probe, rsa
-from lexstore.ingest import ingest_table
+from lexstore.ingest import ingest_table, ingest_tokens
 from lexstore.query import connect
 
 ROWS = 600
@@ -54,6 +54,38 @@ def test_vectors_that_only_tell_the_place_score_nothing(add_words, tmp_path):
     assert rsa(db, "place", rows=rows, group="none")["p"] < 0.001 < 0.05 < rsa(db, "place", rows=rows)["p"]
     assert probe(db, "place", task=rows, group="none")["accuracy"] > 0.85
     assert probe(db, "place", task=rows)["accuracy"] < 0.65
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "SELECT token_id, time FROM story WHERE token_id % 5 = 0",
+        "SELECT token_id, avg(time) OVER (PARTITION BY sentence_id) AS time FROM story ORDER BY token_id",
+    ],
+    ids=["a few words of each sentence", "a value for each sentence"],
+)
+def test_whatever_drifts_along_a_marked_document_is_cut_into_stretches(rows):
+    assert np.count_nonzero(np.diff(folds(story(np.zeros(ROWS, int)), rows))) == 9
+
+
+def test_a_few_words_that_do_not_drift_stay_scattered_though_each_has_several_readers():
+    rows = "SELECT token_id, hash(token_id) % 100 AS time FROM story, range(3) WHERE token_id % 5 = 0 ORDER BY token_id"
+    assert np.count_nonzero(np.diff(folds(story(np.zeros(ROWS, int)), rows))) > 80
+
+
+def test_one_feature_of_the_word_does_not_scatter_several_that_drift():
+    words = [f"W{i % 31}." if i % 10 == 9 else f"W{i % 31}" for i in range(ROWS)]
+    ingest_table(None, "story", pa.table({"word": words}), word="word")
+    rows = "SELECT token_id, sin(token_id / 30) AS v1, cos(token_id / 40) AS v2, length(word) AS v3 FROM story"
+    assert np.count_nonzero(np.diff(folds(connect(), rows, features="v*"))) == 9
+
+
+def test_sentences_that_a_model_read_as_one_document_are_cut_into_stretches(tiny_gpt2):
+    ingest_table(None, "story", pa.table({"text": [f"It was {i}." for i in range(40)]}), sentence="text")
+    ingest_tokens(None, "s", model=tiny_gpt2, corpus="story", context="document")
+    rows = "SELECT sentence_id, sin(sentence_id / 5) AS time FROM story"
+    fold = map_features(connect(), "s", targets=rows, key="sentence_id", show="items")["fold"]
+    assert np.count_nonzero(np.diff(fold)) == 9
 
 
 def test_what_belongs_to_a_word_keeps_its_folds_of_words(db):
