@@ -103,6 +103,8 @@ def _evident_columns(path: Path, sample: list[str], rows: list[str], has_tabs: b
     """The columns that the first lines show beyond doubt. `rows` are those lines less comments and empty ones."""
     if not rows or CONLLU_ROW.match(rows[0]):
         return CONLLU if rows else PLAIN
+    if CONLLU_ROW.match(rows[-1]) and rows[-1].count("\t") == len(CONLLU) - 1:
+        return CONLLU  # below a stray line, which the reader will name
     if any(map(SENTENCE_MARKUP.fullmatch, rows)):
         raise LexstoreError(
             f"{path} seems to be a vertical file. Replace each </s> by an empty line, delete the other markup, "

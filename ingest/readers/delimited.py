@@ -29,6 +29,9 @@ UNQUOTED_CELL = r' *(?:[^" <sep>\n][^<sep>\n]*)?'  # it may have a quote mark, b
 PAIRED_CELLS = rf"^(?:(?:{QUOTED_CELL}|{UNQUOTED_CELL})[<sep>\n])*"
 REGULAR_CELLS = rf'^(?:(?:"{IN_QUOTES_ON_ONE_LINE}"|[^"<sep>\n]*)[<sep>\n])*'
 CUT_IN_LAST_CELL = rf'{PAIRED_CELLS} *"{IN_QUOTES_ON_ONE_LINE}\n$'
+LINE_BREAK_IN_CELL = rf'{PAIRED_CELLS}"{IN_QUOTES_ON_ONE_LINE}\n'
+TAB_IN_CELL = rf'{PAIRED_CELLS}"[^"]*\t'
+MARK_IN_UNQUOTED_CELL = rf'{PAIRED_CELLS} *[^" <sep>\n][^<sep>\n]*"'
 MARK_BESIDE_TEXT = r'"[^ <sep>\n]|[^ <sep>\n]"'
 SPACES_ROUND_QUOTES = r'(?<![^<sep>\n]) *+("(?:[^"]++|"")*+")(?: +(?=[<sep>\n]))?'
 QUOTED_NAMES = r'^"|^(?:.*\n){1,9}"[^"\n]*"<sep> ?"'  # at the top, or below a title
@@ -187,9 +190,7 @@ def _has_row_names(text: _Text, head: list[Row]) -> bool:
 def _with_quotes_settled(text: _Text) -> _Text:
     """The one reading of the quote marks that fits the file: round cells, or as text."""
     file = text.file
-    # A tab between two marks proves nothing: one sentence may open a quotation, and the one beside it end another.
-    needs_quotes = '""' if text.separator == "\t" else '(?:""|<sep>)'
-    is_proved = file.quoting or text.has(rf'{CELL_START}"[^"\n]*{needs_quotes}{IN_QUOTES_ON_ONE_LINE}" *[<sep>\n]')
+    is_proved = file.quoting or _has_cell_that_needs_quotes(text)
     if not is_proved and not text.has(MARK_BESIDE_TEXT):  # each is a cell of its own, as in a table of tokens
         return replace(text, quoting=False)
     is_likely = is_proved or (not file.columns and text.has(QUOTED_NAMES))
@@ -205,18 +206,24 @@ def _with_quotes_settled(text: _Text) -> _Text:
             "the quote marks of a cell do not pair. If the file was cut short, fetch it again. Otherwise enclose the "
             'cell in " and write each " inside it as "". If no cell is quoted, give --no-quoting.',
         )
-    has_line_breaks = quoted.has(PAIRED_CELLS + rf'"{IN_QUOTES_ON_ONE_LINE}\n')
-    has_bare_marks = quoted.has(PAIRED_CELLS + r' *[^" <sep>\n][^<sep>\n]*"') and quoted.has(CELL_START + '"')
-    is_doubtful = (has_bare_marks or _may_enclose_rows(quoted)) if has_line_breaks else has_bare_marks and not is_likely
+    has_line_breaks = quoted.has(LINE_BREAK_IN_CELL)
+    is_mixed = quoted.has(MARK_IN_UNQUOTED_CELL) and quoted.has(CELL_START + '"')
+    is_doubtful = (is_mixed or _may_enclose_rows(quoted)) if has_line_breaks else (is_mixed and not is_likely)
     if is_doubtful and not is_proved:
         cause = "quote marks may enclose cells, or be text. Give --quoting or --no-quoting."
         raise file.error(quoted.line_after(REGULAR_CELLS), cause)
     return replace(quoted, file=replace(file, unit="row" if has_line_breaks else "line"))
 
 
+def _has_cell_that_needs_quotes(text: _Text) -> bool:
+    """One with `""` or the separator. A tab proves nothing: a quotation may start in one cell and end in the next."""
+    special = '""' if text.separator == "\t" else '(?:""|<sep>)'
+    return text.has(rf'{CELL_START}"[^"\n]*{special}{IN_QUOTES_ON_ONE_LINE}" *[<sep>\n]')
+
+
 def _may_enclose_rows(text: _Text) -> bool:
     """Whether cells with line breaks may be rows in a quotation: they hold a tab, or most lines are a row wide."""
-    if text.separator == "\t" and text.has(PAIRED_CELLS + r'"[^"]*\t'):
+    if text.separator == "\t" and text.has(TAB_IN_CELL):
         return True
     lines = pc.split_pattern(as_one_cell(text.data), "\n").values
     marks, separators = (pc.count_substring(lines, each).to_numpy() for each in ('"', text.separator))

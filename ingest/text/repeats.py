@@ -24,7 +24,8 @@ def refuse_rows_for_each_reader(
     documents = np.zeros_like(cells) if document is None else _codes(rows.documents(document))[in_text]
     is_as_above = (np.diff(cells) == 0) & (np.diff(documents) == 0)
     if is_as_above.mean() > MOST_REPEATS and cells.max() > 1:
-        raise rows.error(in_text[is_as_above.argmax() + 1], f"this row and many others repeat the one above. {remedy}")
+        row = int(in_text[is_as_above.argmax() + 1])
+        raise rows.error(row, f"this row and many others repeat the one above. {remedy}")
 
     first_seen = _first_occurrences(cells, documents, phrase)
     for name, runs in _long_runs(rows.table, in_text, phrase):
@@ -33,7 +34,7 @@ def refuse_rows_for_each_reader(
         if is_in_repeat.mean() > MOST_REPEATS:
             cause = f"the text comes again after {name!r} has changed."
             other_cause = f"If each {name!r} is a text of its own, give --document {name!r}."
-            raise rows.error(in_text[comes_again.argmax()], f"{cause} {other_cause} {remedy}")
+            raise rows.error(int(in_text[comes_again.argmax()]), f"{cause} {other_cause} {remedy}")
 
 
 def _codes(values: pa.Array) -> Indices:

@@ -99,6 +99,11 @@ def test_a_fault_is_named_with_its_line(tmp_path, rows, message):
         read(tmp_path, row(1, "fine") + "\n# comment\n" + rows)
 
 
+def test_a_stray_line_at_the_top_does_not_make_a_treebank_plain_text(tmp_path):
+    with pytest.raises(LexstoreError, match="line 1: CoNLL-U has 10 columns"):
+        read(tmp_path, "My treebank\n" + row(1, "Go") + "\n")
+
+
 def test_conllu_plus_is_read_by_its_own_columns_and_keeps_the_extra_ones(tmp_path):
     declared = "# global.columns = ID UPOS FORM MISC LEMMA PARSEME:MWE SEM:NE\n"
     rows = "1\tVERB\tGave\t_\tgive\t1:VPC\t_\n2\tADP\tup\tSpaceAfter=No\tup\t1\tO\n3\tPUNCT\t!\t_\t!\t_\t_\n"
