@@ -31,7 +31,7 @@ from .scores import COVARIATE_METRICS, METRICS, SPARSE_METRICS, Scores
 from .targets import Targets
 
 BESIDE = {"unique_variance": "covariate_variance", "mean_ap": "mean_ap_baseline"}  # what a metric is read against
-BRIEF_FEATURES = 3  # of `--show items`, in a terminal
+BRIEF_FEATURES = 2  # of `--show items`, in a terminal
 
 
 class MapResult(Result):
