@@ -7,7 +7,8 @@ import logging
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+import traceback
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -23,6 +24,7 @@ import transformers
 from lexstore.ingest import encode, ingest_corpus, ingest_tokens, rm, verify
 from lexstore.ingest.encoding import encoder
 from lexstore.ingest.encoding.devices import device_named
+from lexstore.ingest.encoding.models.huggingface import packing
 from lexstore.query import connect
 from lexstore.store.reporting import log
 
@@ -82,6 +84,12 @@ def store_of(folder: Path, texts: list[str]) -> Path:
     return folder / "s.lex"
 
 
+def encode_packed(model: Path, texts: list[str], **options: Any) -> Any:
+    """`encode`, with packed batches however little the work."""
+    with patch.object(encoder, "BATCHES_BEFORE_PACKING", 0):
+        return encode(model, texts, **options)
+
+
 def compared(found: np.ndarray, on_cpu: np.ndarray, precision: str, what: str) -> Finding:
     cosines = np.vecdot(found, on_cpu) / np.linalg.norm(found, axis=-1) / np.linalg.norm(on_cpu, axis=-1)
     return cosines.min() >= LEAST_COSINES[precision], f"{what}: the least cosine with the CPU is {cosines.min():.6f}"
@@ -94,8 +102,7 @@ def check_vectors(folder: Path, device: str) -> Iterator[Finding]:
         model = random_model(folder, family, initializer_range=0.1, **values)  # large enough for context to matter
         on_cpu = encode(model, texts, device="cpu").array
         for precision in LEAST_COSINES:
-            with patch.object(encoder, "BATCHES_BEFORE_PACKING", 0):
-                found = encode(model, texts, device=device, precision=precision).array
+            found = encode_packed(model, texts, device=device, precision=precision).array
             yield compared(found, on_cpu, precision, f"{family} in {precision}")
 
 
@@ -110,13 +117,25 @@ def check_surprisal(folder: Path, device: str) -> Iterator[Finding]:
             options = {"context": context, "surprisal": True, "layers": -1}
             on_cpu = encode(model, texts, device="cpu", **options)
             for precision, most in MOST_BITS_OFF.items():
-                with patch.object(encoder, "BATCHES_BEFORE_PACKING", 0):
-                    found = encode(model, texts, device=device, precision=precision, **options)
+                found = encode_packed(model, texts, device=device, precision=precision, **options)
                 off = np.abs([found[name] - on_cpu[name] for name in ("surprisal", "entropy")]).max()
-                yield (
-                    off <= most,
-                    f"{family} in {precision}, by {context}: surprisal is within {off:.4f} bits of the CPU's",
-                )
+                what = f"{family} in {precision}, by {context}"
+                yield off <= most, f"{what}: surprisal is within {off:.4f} bits of the CPU's"
+
+
+def check_attention_in_one_call(folder: Path, device: str) -> Iterator[Finding]:
+    """Where this kernel fails, encoding quietly takes a slower one. So no check of the vectors would show it."""
+    has_kernel = device.startswith("cuda") and torch.backends.cuda.is_flash_attention_available()
+    if not has_kernel or torch.cuda.get_device_capability(device) < (8, 0):  # it needs Ampere or newer
+        return
+    for family in ("bert", "gpt2", "llama"):
+        model = random_model(folder, family, initializer_range=0.1, **FAMILIES[family])
+        with patch.object(packing, "varlen_agrees", wraps=packing.varlen_agrees) as trial:
+            encode_packed(model, sentences(200), device=device, precision="float16")
+        layers = {call.args[0] for call in trial.call_args_list}
+        using = sum(layer.lexstore_varlen_agrees for layer in layers)
+        depth = SMALL["num_hidden_layers"]
+        yield using == depth, f"{family}: {using} of {depth} layers use variable-length attention"
 
 
 def check_overflow(folder: Path, device: str) -> Iterator[Finding]:
@@ -185,6 +204,25 @@ def print_rates(folder: Path, device: str) -> None:
         )
 
 
+CHECKS = (
+    check_vectors,
+    check_surprisal,
+    check_attention_in_one_call,
+    check_overflow,
+    check_running_out_of_memory,
+    check_kill_and_resume,
+)
+
+
+def findings_of(check: Callable[[Path, str], Iterator[Finding]], device: str) -> Iterator[Finding]:
+    """A check that crashes has failed, and the others still run."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        try:
+            yield from check(Path(folder), device)
+        except Exception:
+            yield False, f"{check.__name__} crashed:\n{traceback.format_exc()}"
+
+
 def main(name: str = "auto") -> None:
     device = str(device_named(name))
     if device == "cpu" and name != "cpu":
@@ -193,11 +231,10 @@ def main(name: str = "auto") -> None:
     card = torch.cuda.get_device_name(device) if device.startswith("cuda") else device
     print(f"{card}, torch {torch.__version__}, transformers {transformers.__version__}")
     failures = 0
-    for check in (check_vectors, check_surprisal, check_overflow, check_running_out_of_memory, check_kill_and_resume):
-        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            for passed, seen in check(Path(folder), device):
-                print("ok    " if passed else "FAILED", seen, flush=True)
-                failures += not passed
+    for check in CHECKS:
+        for passed, seen in findings_of(check, device):
+            print("ok    " if passed else "FAILED", seen, flush=True)
+            failures += not passed
     with TemporaryDirectory(dir=".", ignore_cleanup_errors=True) as folder:  # the usual place may be in memory
         print_rates(Path(folder), device)
     sys.exit(f"{failures} check(s) failed." if failures else 0)

@@ -12,8 +12,8 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from ..store.errors import LexstoreError
 from ..store.indexes import ranges, scramble
+from .arguments import whole_number
 from .readers.arrays import Indices
 from .readers.corpus_file import corpus_files
 from .readers.files import Files
@@ -42,7 +42,10 @@ class Sentences(Sequence[Sentence]):
         return len(self.held)
 
     def __getitem__(self, index: Any) -> Any:
-        return list(map(_sentence, self.held[index])) if isinstance(index, slice) else _sentence(self.held[index])
+        if isinstance(index, slice):
+            return [self[i] for i in range(len(self))[index]]
+        sentence = self.held[index]
+        return cut(sentence) if isinstance(sentence, str) else sentence
 
     def texts(self) -> list[str]:
         """Each sentence's text, at no cost for cutting."""
@@ -75,8 +78,8 @@ def draw_contexts(
     They match as whole words, in NFC and without case. Memory follows the draw, not the files.
     `encoding` and `columns` are those of `ingest_corpus`.
     """
-    if contexts < 1:
-        raise LexstoreError(f"--contexts must be 1 or more, not {contexts}.")
+    contexts = whole_number("--contexts", contexts, least=1)
+    seed = whole_number("--seed", seed)
     numbers: dict[Phrase, int] = {}  # words that differ only in case, such as `Dog` and `dog`, share a phrase
     phrase_of_word = [numbers.setdefault(phrase, len(numbers)) for phrase in phrases_of(words)]
     finder = PhraseFinder(list(numbers))
@@ -116,7 +119,7 @@ class _Reservoir:
     def offer(self, block: Block, source: str, found: Occurrences) -> None:
         places = np.arange(len(block.bounds) - 1, dtype=np.uint64) + np.uint64(self.sentences_seen)
         priority = _sentence_priority(self.salts[found.phrase], scramble(places)[found.sentence])
-        low = np.flatnonzero(priority < self.to_beat[found.phrase])
+        low = np.flatnonzero(priority < self.to_beat[found.phrase])  # the occurrences that may yet be drawn
         hits = np.empty(len(low), HIT)
         hits["priority"] = priority[low] + _occurrence_priority(priority[low], found.first[low])
         hits["place"] = places[found.sentence[low]]
@@ -134,7 +137,7 @@ class _Reservoir:
 
         self.sentences_seen += len(places)
         survivors, *newer = self.hits
-        if sum(map(len, newer)) > len(survivors):
+        if sum(map(len, newer)) > len(survivors):  # so memory stays near twice the draw, and pruning is rare
             self.prune()
 
     def prune(self) -> tuple[Records, Records]:
@@ -172,7 +175,3 @@ def _best_first(hits: Records, phrases: int) -> Indices:
     order = order[np.argsort(phrase[order], kind="stable")]
     pair = hits["place"] * phrases + phrase  # one number for each pair of a sentence and a phrase
     return order[np.diff(pair[order], prepend=-1) != 0]
-
-
-def _sentence(held: str | Sentence) -> Sentence:
-    return cut(held) if isinstance(held, str) else held

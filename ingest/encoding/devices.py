@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ...store.errors import LexstoreError
 from ...store.reporting import log
+from .failures import cause_of
 
 MOST_BATCH_BYTES = 1 << 30  # of a batch's vectors in float32; up to three batches are on their way to the disk
 WORKING_VECTORS = 24  # that a block holds for each piece as it runs; most are in its feed-forward layer
@@ -33,9 +34,12 @@ def device_named(name: str) -> torch.device:
     counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
     present = [kind for kind, count in counts.items() if count]
     kind, _, index = (present[0] if name == "auto" else name).partition(":")
-    if kind not in present or (index and not (index.isdecimal() and int(index) < counts[kind])):
+    is_known_index = not index or (index.isdecimal() and int(index) < counts.get(kind, 0))
+    if kind not in present or not is_known_index:
+        lacks_cuda = kind == "cuda" and not torch.backends.cuda.is_built()
+        cause = f", since PyTorch {torch.__version__} was built without CUDA" if lacks_cuda else ""
         known = [f"cuda:{i}" for i in range(counts["cuda"])] + [kind for kind in present if kind != "cuda"]
-        raise LexstoreError(f"there is no device '{name}' here. Choose from: {', '.join(known)}.")
+        raise LexstoreError(f"there is no device '{name}' here{cause}. Choose from: {', '.join(known)}.")
     device = torch.device(kind, int(index)) if index else torch.device(kind)
 
     # A GPU is counted even if its driver is too old, or if this build of PyTorch has no code for it.
@@ -43,8 +47,7 @@ def device_named(name: str) -> torch.device:
         ones = torch.ones(2, 2, device=device)
         (ones @ ones).sum().item()
     except (RuntimeError, AssertionError) as error:
-        cause = str(error).strip().split("\n")[0].rstrip(".")
-        fault = f"PyTorch {torch.__version__} cannot run on {device}: {cause}."
+        fault = f"PyTorch {torch.__version__} cannot run on {device}: {cause_of(error)}."
         if name != "auto":
             raise LexstoreError(
                 f"{fault} Install a PyTorch that suits this GPU and its driver, or use --device cpu."
@@ -75,11 +78,6 @@ def free_memory(device: torch.device) -> int | None:
     return None
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
-    """Told by the message, since only CUDA has a class of error for it."""
-    return "out of memory" in str(error) or "can't allocate memory" in str(error)
-
-
 def send(array: np.ndarray, device: torch.device) -> Tensor:
-    """Only CUDA copies the array before it returns, so only there is it safe not to wait."""
+    """Copy an array to the device. CUDA has read the array when this returns, so it need not wait. MPS must."""
     return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")

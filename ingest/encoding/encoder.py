@@ -1,8 +1,10 @@
 """Running a model over a passage: for each wanted word, a pooled vector in each layer, and its surprisal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,9 +14,11 @@ from torch.nn import functional
 from ...store.errors import LexstoreError
 from ...store.reporting import log
 from ..readers.sentences import cut
+from .accuracy import alarms, are_close_enough
 from .alignment import Passage, Pieces
 from .batching import Batch, Windows
-from .devices import TUNINGS, batch_pieces, device_named, is_out_of_memory, send
+from .devices import TUNINGS, batch_pieces, device_named, send
+from .failures import cause_of, is_out_of_memory
 from .models.hub import loading_errors, no_surprisal
 from .models.kinds import kind_of
 from .narrowing import Dtype, half_keeps
@@ -22,19 +26,12 @@ from .placement import HALVES, Placement
 from .prediction import predictor_for
 from .recipe import Recipe
 
-# For `auto` to take a faster precision, its cosines with float32 must reach these.
-USUAL_COSINE = 0.9999  # in all vectors but a few
-FEW = 0.01
-LEAST_COSINE = 0.999  # in those
-# And its surprisals and entropies must be this near, in bits.
-USUAL_BITS = 0.02
-MOST_BITS = 0.1
-
 SAMPLE_CHARACTERS = 500  # of each sentence in the sample
-BATCHES_BEFORE_PACKING = 16  # trying it costs a batch, and it saves about 7% of each
-CAUSAL_GAIN = 4  # it may save so many times as much under a causal model, whose rows share their beginnings
+GLANCE_SENTENCES = 8  # of the sample, on which a precision that was asked for by name is compared with float32
+BATCHES_BEFORE_PACKING = 16  # trying to pack costs a batch, and packing saves about 7% of each
+CAUSAL_GAIN = 4  # packing may save so many times as much under a causal model, whose rows share their beginnings
 
-Layers = dict[int, np.ndarray]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Output:
     """What one batch gives. Every array has a row for each of its targets."""
 
     targets: np.ndarray  # indexes into the passage's targets
-    layers: Layers
+    layers: dict[int, np.ndarray]
     surprisal: np.ndarray | None = None  # in bits, if it was asked for; NaN where it is undefined
     entropy: np.ndarray | None = None
 
@@ -61,10 +58,26 @@ class _Launched:
 
     batch: Batch
     vectors: dict[int, Tensor]  # by layer, in float32 and on the device
-    copies: list[Tensor]  # the same as they will be stored, on their way to main memory
-    bits: Tensor  # on its way too, as are the checks
-    checks: Tensor  # (layers, 2): whether all are finite, and whether the copy keeps them
-    arrival: torch.Event | None
+    copies: dict[int, Tensor]  # the same as they will be stored, on their way to main memory
+    bits: Tensor  # this and the next two are on their way as well
+    is_finite: Tensor
+    copy_is_faithful: dict[int, Tensor]  # by layer: whether float16 has kept its vectors
+    arrival: torch.Event | None  # on CUDA, where the copies must be waited for
+
+    def arrives_finite(self) -> bool:
+        if self.arrival is not None:
+            self.arrival.synchronize()
+        return bool(self.is_finite)
+
+    def output(self) -> Output:
+        """Only after `arrives_finite`."""
+        layers = {}
+        for layer, wide in self.vectors.items():
+            layers[layer] = (self.copies[layer] if self.copy_is_faithful[layer] else wide.cpu()).numpy()
+        if not (scored := self.batch.scored):
+            return Output(self.batch.targets, layers)
+        surprisal, entropy = np.where(scored.is_defined, self.bits.numpy(), np.nan)
+        return Output(self.batch.targets, layers, surprisal, entropy)
 
 
 class Encoder:
@@ -92,9 +105,13 @@ class Encoder:
                     self.network.inspect()
         head = self.network.head
         self._predictor = predictor_for(self.network, head, recipe.depth, self.device) if head else None
-        windows = self.prepare(Passage.of([cut(text[:SAMPLE_CHARACTERS]) for text in sample]))
+
+        sentences = [cut(text[:SAMPLE_CHARACTERS]) for text in sample]
+        windows = self.prepare(Passage.of(sentences))
         self._check_vocabulary(windows.pieces)
         self._choose_precision(precisions, windows)
+        if asked in HALVES:
+            self._warn_if_far_off(self.prepare(Passage.of(sentences[:GLANCE_SENTENCES])))
 
     @property
     def precision(self) -> str:
@@ -113,13 +130,14 @@ class Encoder:
         """
         self._consider_packing(windows)
         windows = windows.within(self.network.limits)
+        launches = self._in_batches(windows, range(len(windows)), partial(self._launch, dtype=dtype))
         previous = None
-        for launched in self._launches(windows, dtype):  # the device works on one while we hand over the other
+        for current in launches:  # the device works on one batch while the one before it is handed over
             if previous:
-                yield self._collect(previous, dtype)
-            previous = launched
+                yield from self._collect(windows, *previous, dtype)
+            previous = current
         if previous:
-            yield self._collect(previous, dtype)
+            yield from self._collect(windows, *previous, dtype)
 
     def _check_vocabulary(self, pieces: Pieces) -> None:
         words = len(np.unique(pieces.word))
@@ -137,9 +155,8 @@ class Encoder:
     def _choose_precision(self, precisions: Sequence[str], sample: Windows) -> None:
         """Go from the first of `precisions` to the next until one agrees with float32. The last needs no check."""
         for slower in precisions[1:]:
-            with self._fitting("the check against float32"):
-                if not self._failure_on(sample) and are_close_enough(*self._compared_with_float32(sample)):
-                    break
+            if not self._failure_on(sample) and are_close_enough(*self._compared_with_float32(sample)):
+                break
             log.info("%s is not accurate enough in %s: going on in %s", self.recipe.name, self.precision, slower)
             with self._fitting(f"its weights in float32, and it is not accurate enough in {self.precision}"):
                 self._set_precision(slower)
@@ -157,26 +174,33 @@ class Encoder:
             with self._fitting("one sentence"):
                 self._pooled(sample.batch(len(sample) - 1, len(sample)))
         except RuntimeError as error:
-            return str(error).split("\n")[0]
+            return cause_of(error)
         return None
 
-    def _compared_with_float32(self, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
+    def _warn_if_far_off(self, sample: Windows) -> None:
+        if found := alarms(*self._compared_with_float32(sample)):
+            log.warning(
+                f"{self.recipe.name} is not accurate in {self.precision}: on a few sentences, {' and '.join(found)}. "
+                f"--precision auto avoids that."
+            )
+
+    def _compared_with_float32(self, sample: Windows) -> tuple[np.ndarray, np.ndarray]:
         """A cosine for each word in each layer, and how far off each surprisal and entropy is."""
+
+        def both_ways(batch: Batch) -> tuple[_Pooled, _Pooled]:
+            return self._pooled(batch), self._pooled(batch, exact=True)
+
         cosines, bits_off = [np.empty(0)], [np.empty(0)]
-        begin = 0
-        while begin < len(windows):
-            batch = self._batch_from(windows, begin)
-            exact = self._pooled(batch, exact=True)
-            rounded = self._pooled(batch)
+        for _, (rounded, exact) in self._in_batches(sample, range(len(sample)), both_ways):
             for layer, vectors in rounded.vectors.items():
                 are_equal = (vectors == exact.vectors[layer]).all(1)  # zeros have no cosine
                 cosine = functional.cosine_similarity(vectors, exact.vectors[layer])
                 cosines.append(cosine.masked_fill(are_equal, 1).cpu().numpy())
             bits_off.append((rounded.bits - exact.bits).abs().flatten().cpu().numpy())
-            begin += len(batch.lengths)
         return np.concatenate(cosines), np.concatenate(bits_off)
 
     def _consider_packing(self, windows: Windows) -> None:
+        """Try packing once, as soon as there has been enough work for it to repay the trial."""
         pieces = int(windows.lengths.sum())
         if self.network.limits.causal:
             pieces *= CAUSAL_GAIN
@@ -186,30 +210,31 @@ class Encoder:
         if not self._tried_packing and self._pieces_seen > BATCHES_BEFORE_PACKING * self._batch_pieces:
             self._tried_packing = True
             deepest = self.recipe.depth if self._predictor else self.recipe.layers[-1]
-            with self._fitting("one sentence"), self._placement.running(exact=True):
+            with self._placement.running(exact=True):
                 self.network.try_packing(self._batch_pieces, deepest)
 
-    def _batch_from(self, windows: Windows, begin: int) -> Batch:
-        end = windows.batch_end(begin, self._batch_pieces, self._tuning.padding)
-        return windows.batch(begin, end)
+    def _in_batches(self, windows: Windows, which: range, work: Callable[[Batch], T]) -> Iterator[tuple[range, T]]:
+        """Do `work` on some of the windows, and give each batch's windows with its result.
 
-    def _launches(self, windows: Windows, dtype: Dtype) -> Iterator[_Launched]:
-        begin = 0
-        while begin < len(windows):
-            batch = self._batch_from(windows, begin)
+        Out of memory, this batch and all later ones are halved.
+        """
+        begin = which.start
+        while begin < which.stop:
+            end = min(windows.batch_end(begin, self._batch_pieces, self._tuning.padding), which.stop)
+            batch = windows.batch(begin, end)
             try:
-                launched = self._launch(batch, dtype)
+                result = work(batch)
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
                 # Under a masked model even one row may shrink, since its copies fill a batch.
                 if len(batch.lengths) == 1 and self._batch_pieces <= batch.ids.size:
                     raise self._no_room("one sentence") from error
-                self._batch_pieces = min(self._batch_pieces, batch.ids.size) // 2
+                self._batch_pieces = max(min(self._batch_pieces, batch.ids.size) // 2, 1)
                 log.info("Out of memory: going on with batches of %d pieces", self._batch_pieces)
             else:
-                yield launched
-                begin += len(batch.lengths)
+                yield range(begin, end), result
+                begin = end
 
     def _pooled(self, batch: Batch, *, exact: bool = False) -> _Pooled:
         bags = send(batch.bags, self.device)
@@ -218,7 +243,7 @@ class Encoder:
         vectors = {}
 
         def pool(layer: int, states: Tensor) -> None:
-            if len(members) == len(bags):
+            if len(members) == len(bags):  # each target is one piece
                 vectors[layer] = states.float()
             else:
                 vectors[layer] = functional.embedding_bag(members, states.float(), bags, mode=mode)
@@ -228,36 +253,34 @@ class Encoder:
                 bits = self._predictor.run(batch, batch.scored, self.recipe.layers, pool, self._batch_pieces)
                 return _Pooled(vectors, bits)
             self.network.run(batch, self.recipe.layers, pool)
-        return _Pooled(vectors, torch.empty(0))
+        return _Pooled(vectors, torch.empty(0, device=self.device))
 
     def _launch(self, batch: Batch, dtype: Dtype, *, exact: bool = False) -> _Launched:
+        """Start a batch, and its results' copies to main memory. On CUDA this waits for neither."""
         pooled = self._pooled(batch, exact=exact)
         is_cuda = self.device.type == "cuda"
-        copies = []
-        checks = torch.empty(len(pooled.vectors), 2, dtype=torch.bool, device=self.device)
-        for i, wide in enumerate(pooled.vectors.values()):
+        fetch = partial(Tensor.to, device="cpu", non_blocking=is_cuda)
+        copies, copy_is_faithful = {}, {}
+        total = pooled.bits.sum()  # finite only if every value is
+        for layer, wide in pooled.vectors.items():
             stored = wide.half() if dtype == "float16" else wide
-            copies.append(stored.to("cpu", non_blocking=is_cuda))
-            checks[i] = torch.stack([wide.sum().isfinite(), half_keeps(stored, wide)])
-        bits = pooled.bits.to("cpu", non_blocking=is_cuda)
-        checks = checks.to("cpu", non_blocking=is_cuda)
+            copies[layer] = fetch(stored)
+            copy_is_faithful[layer] = fetch(half_keeps(stored, wide))
+            total = total + wide.sum()
+        bits = fetch(pooled.bits)
+        is_finite = fetch(total.isfinite())
         arrival = torch.cuda.current_stream(self.device).record_event() if is_cuda else None
-        return _Launched(batch, pooled.vectors, copies, bits, checks, arrival)
+        return _Launched(batch, pooled.vectors, copies, bits, is_finite, copy_is_faithful, arrival)
 
-    def _collect(self, launched: _Launched, dtype: Dtype) -> Output:
-        if not _arrives_finite(launched):
-            with self._fitting(f"redoing in float32 a batch that overflows in {self.precision}"):
-                launched = self._launch(launched.batch, dtype, exact=True)
-            if not _arrives_finite(launched):
+    def _collect(self, windows: Windows, which: range, launched: _Launched, dtype: Dtype) -> Iterator[Output]:
+        """The batch's output. One that overflowed is redone in float32, in parts if it no longer fits."""
+        if launched.arrives_finite():
+            yield launched.output()
+            return
+        for _, redone in self._in_batches(windows, which, partial(self._launch, dtype=dtype, exact=True)):
+            if not redone.arrives_finite():
                 raise LexstoreError(f"{self.recipe.name} gives values that are not finite, even in float32.")
-        layers = {}
-        for i, (layer, wide) in enumerate(launched.vectors.items()):
-            copy_keeps_them = launched.checks[i, 1]
-            layers[layer] = (launched.copies[i] if copy_keeps_them else wide.cpu()).numpy()
-        if not (scored := launched.batch.scored):
-            return Output(launched.batch.targets, layers)
-        surprisal, entropy = np.where(scored.is_defined, launched.bits.numpy(), np.nan)
-        return Output(launched.batch.targets, layers, surprisal, entropy)
+            yield redone.output()
 
     @contextmanager
     def _fitting(self, what: str) -> Iterator[None]:
@@ -276,17 +299,3 @@ class Encoder:
         return LexstoreError(
             f"{self.recipe.name} does not fit on {self.device}: there is no room for {what}. {remedy}."
         )
-
-
-def are_close_enough(cosines: np.ndarray, bits_off: np.ndarray) -> bool:
-    """Whether a precision may stand in for float32. A value that is not finite says no."""
-    if not ((cosines >= LEAST_COSINE).all() and (bits_off <= MOST_BITS).all()):
-        return False
-    outliers = (cosines < USUAL_COSINE, bits_off > USUAL_BITS)
-    return all(is_outlier.sum() <= FEW * len(is_outlier) for is_outlier in outliers)
-
-
-def _arrives_finite(launched: _Launched) -> bool:
-    if launched.arrival:
-        launched.arrival.synchronize()
-    return bool(launched.checks[:, 0].all() and launched.bits.isfinite().all())

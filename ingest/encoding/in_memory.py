@@ -51,8 +51,17 @@ def encode(
     With `context="document"` the sentences are one document. `surprisal` adds the columns `surprisal` and `entropy`.
     A word without pieces, such as a zero-width space, has no row.
     """
-    options = Options(layers, pool, revision, no_bos, device, precision, trust_remote_code=trust_remote_code)
-    options = replace(options, context=context, surprisal=surprisal)
+    options = Options(
+        layers=layers,
+        pool=pool,
+        revision=revision,
+        no_bos=no_bos,
+        device=str(device),
+        precision=precision,
+        trust_remote_code=trust_remote_code,
+        context=context,
+        surprisal=surprisal,
+    )
     if layers == "none" and not surprisal:
         raise LexstoreError('with layers="none" there is nothing to give. Add surprisal=True, or name some layers.')
     cut_sentences = _cut_all([sentences] if isinstance(sentences, str) else sentences)
@@ -62,7 +71,7 @@ def encode(
     recipe = recipe_for(model, options)
     from .encoder import Encoder
 
-    encoder = Encoder(recipe, device, spread_sample(plain.texts))
+    encoder = Encoder(recipe, options.device, spread_sample(plain.texts))
     windows = encoder.prepare(_as_document(cut_sentences) if context == "document" else plain)
     words = np.flatnonzero(windows.has_pieces)
     if not len(words):

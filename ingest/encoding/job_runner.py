@@ -26,6 +26,7 @@ SEGMENT_SECONDS = 20
 SECONDS_BETWEEN_COMMITS = 3
 FIRST_SIZE = {"cpu": 4_000, "gpu": 200_000}  # in characters, as all sizes of work are
 LARGEST_SIZE = 4_000_000
+MOST_GROWTH = 16  # times, from one job to the next
 LEAST_WINDOWS = 4  # in a job that is part of a document, since the window at each of its ends is run twice
 CHARACTERS_PER_PIECE = 4
 
@@ -34,14 +35,18 @@ class Pace:
     """Sizes the next job from the last one's speed, so that a kill loses little on any device."""
 
     def __init__(self, first: int, *, surprisal: bool = False) -> None:
-        self.size = self._first = first // 8 if surprisal else first  # a masked model needs a pass for each piece
+        self._first = first // 8 if surprisal else first  # a masked model needs a pass for each piece
+        self.size = self._first
         self.least = 0  # a smaller job would spend its time on context
 
     def observe(self, outcome: Outcome) -> None:
-        fitting = outcome.size * SEGMENT_SECONDS / max(outcome.seconds, 1e-3)
-        most = min(16 * max(outcome.size, self._first), LARGEST_SIZE)
+        at_this_speed = outcome.size * SEGMENT_SECONDS / max(outcome.seconds, 1e-3)
+        # One job's time may be a fluke, so the size neither collapses nor leaps.
+        smallest = self._first / 8
+        largest = min(MOST_GROWTH * max(outcome.size, self._first), LARGEST_SIZE)
+        size = int(min(max(at_this_speed, smallest), largest))
         self.least = min(LEAST_WINDOWS * CHARACTERS_PER_PIECE * outcome.shared_window, LARGEST_SIZE)
-        self.size = max(int(min(max(fitting, self._first / 8), most)), self.least)
+        self.size = max(size, self.least)
 
 
 @dataclass(frozen=True)
@@ -124,7 +129,7 @@ class Committer:
         self._tally.without_pieces += outcome.without_pieces
         self._tally.unknown_pieces += outcome.unknown_pieces
         space = self._writer.space
-        records = (space.made_with, outcome.made_with)
+        records = (space.made_with, outcome.made_with)  # a space made on several devices has `float16+float32`
         precisions = {name for record in records if record.precision for name in record.precision.split("+")}
         made_with = replace(space.made_with.updated(outcome.made_with), precision="+".join(sorted(precisions)))
         self._writer.space = replace(space, made_with=made_with)
@@ -151,9 +156,8 @@ class ThisProcess:
 
     def outcomes(self, advance: Advance) -> Iterator[Outcome]:
         encoder = self._encoder
-        pace = Pace(
-            FIRST_SIZE["gpu" if encoder.device.type == "cuda" else "cpu"], surprisal=self._recipe.options.surprisal
-        )
+        first_size = FIRST_SIZE["gpu" if encoder.device.type == "cuda" else "cpu"]
+        pace = Pace(first_size, surprisal=self._recipe.options.surprisal)
 
         def prepared(size: int) -> tuple[Job, Windows] | None:
             job = self._plan.next_job(size)

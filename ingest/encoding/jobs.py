@@ -96,6 +96,15 @@ class Plan(Protocol):
         ...
 
 
+def job_end(work_before: np.ndarray, first: int, size: int) -> int:
+    """Where a job of about `size` ends, if it starts at item `first`. It has at least one item.
+
+    `work_before` is the work before each item, and then the total.
+    """
+    reached = np.searchsorted(work_before, work_before[first] + max(size, 1))
+    return min(int(reached), len(work_before) - 1)
+
+
 def spread_sample(texts: Sequence[str]) -> tuple[str, ...]:
     step = len(texts) // SAMPLE_SENTENCES + 1
     return tuple(texts[::step])

@@ -25,7 +25,7 @@ Context = Literal["sentence", "document"]
 FORMAT_1_FILES = (".json", ".safetensors", ".bin", ".model", ".txt")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """How to run a model. `layers` may be `none`, where only the surprisal is wanted."""
 
@@ -92,6 +92,8 @@ def recipe_for(
     path = Path(model).expanduser()
     if path.is_file() and path.suffix == ".gguf":
         raise LexstoreError(f"{model} is a GGUF file of quantised weights. Use the model that it was made from.")
+    if path.is_file():
+        raise LexstoreError(f"{model} is a file. Give the model's whole folder, with its config and its tokenizer.")
     source = name = str(model)
     with loading_errors(model):
         if path.is_dir():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .alignment import Passage
-from .jobs import SENTENCE_COST, TokenJob
+from .jobs import SENTENCE_COST, TokenJob, job_end
 from .token_plan import Lacking
 
 
@@ -46,8 +46,7 @@ class SentencePlan:
         first = self._next
         if first == self.sentences:
             return None
-        fitting = int(np.searchsorted(self._sizes, self._sizes[first] + max(size, 1)))
-        stop = self._next = min(fitting, self.sentences)
+        stop = self._next = job_end(self._sizes, first, size)
         within = f"WHERE rank >= {first} AND rank < {stop}"
         texts = self._snapshot.column(f'SELECT any_value(text) FROM "$ranks" {within} GROUP BY rank ORDER BY rank')
         tokens = self._snapshot.table(f'FROM "$plan" {within} ORDER BY rank, sentence_id, position')

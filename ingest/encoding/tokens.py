@@ -58,7 +58,17 @@ def ingest_tokens(
     the catalog's `surprisals`, now and in later calls; `layers="none"` makes a space with only that.
     """
     options = Options(
-        layers, pool, revision, no_bos, device, precision, dtype, cluster, trust_remote_code, context, surprisal
+        layers=layers,
+        pool=pool,
+        revision=revision,
+        no_bos=no_bos,
+        device=str(device),
+        precision=precision,
+        dtype=dtype,
+        cluster=cluster,
+        trust_remote_code=trust_remote_code,
+        context=context,
+        surprisal=surprisal,
     )
     db = connect(store)
     corpora = several(corpus)
@@ -98,7 +108,8 @@ def _plan(
     elif not recipe.layers:
         raise LexstoreError("with --layers none there is nothing to keep. Add --surprisal, or name some layers.")
     lacking = Lacking(snapshot, corpora, asked, base, surprisal=recipe.options.surprisal)
-    return recipe, lacking, DocumentPlan(lacking) if recipe.options.context == "document" else SentencePlan(lacking)
+    plan = DocumentPlan(lacking) if recipe.options.context == "document" else SentencePlan(lacking)
+    return recipe, lacking, plan
 
 
 def _counts(lacking: Lacking, recipe: Recipe) -> dict[str, int]:

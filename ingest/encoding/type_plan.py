@@ -5,7 +5,7 @@ import numpy as np
 from ...store.indexes import ranges
 from ..contexts import Draw
 from .alignment import Passage
-from .jobs import SENTENCE_COST, TypeJob, spread_sample
+from .jobs import SENTENCE_COST, TypeJob, job_end, spread_sample
 from .recipe import Recipe
 
 MOST_JOB_BYTES = 1 << 27  # of the sums that a job holds
@@ -40,8 +40,7 @@ class TypePlan:
         first = self._next
         if first == len(self.words):
             return None
-        fitting = int(np.searchsorted(self._sizes, self._sizes[first] + max(size, 1)))
-        stop = self._next = min(fitting, first + self._most_words, len(self.words))
+        stop = self._next = min(job_end(self._sizes, first, size), first + self._most_words)
 
         draw = self._draw
         contexts = self._order[self._bounds[first] : self._bounds[stop]]

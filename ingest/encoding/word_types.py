@@ -21,6 +21,7 @@ from ...store.provenance import Settings, Space
 from ...store.reporting import log
 from ...store.spaces import growing, space_to_grow
 from ...store.vectors import StoredSpace
+from ..arguments import whole_number
 from ..contexts import Draw, draw_contexts
 from ..readers.files import Files, byte_blocks, paths_of
 from .averages import average_tokens
@@ -71,9 +72,21 @@ def ingest_types(
     By default `dtype` is then float32.
     """
     dtype = dtype or ("float32" if from_space else "float16")
-    options = Options(layers, pool or "mean", revision, no_bos, device, precision, dtype, cluster, trust_remote_code)
+    options = Options(
+        layers=layers,
+        pool=pool or "mean",
+        revision=revision,
+        no_bos=no_bos,
+        device=str(device),
+        precision=precision,
+        dtype=dtype,
+        cluster=cluster,
+        trust_remote_code=trust_remote_code,
+    )
     paths = paths_of(files) if files else []
     frames = checked_frames(frame)
+    contexts = whole_number("--contexts", contexts, least=1)
+    seed = whole_number("--seed", seed)
     for_text = {
         "--contexts": contexts != CONTEXTS,
         "--seed": seed != 0,

@@ -30,14 +30,15 @@ def library(settings: Training) -> str:
     """The package that does the arithmetic."""
     if settings.method == "ppmi":
         return "scipy"
-    return "gensim" if settings.method != "glove" and settings.context == "w2" else "numba"
+    return "gensim" if settings.method != "glove" and settings.uses_window else "numba"
 
 
 def train(files: Sequence[CorpusFile], settings: Training) -> Trained:
     """Train on the files. A word that met no context has learnt nothing, and is left out."""
     require(library(settings), "ingest")
     with TemporaryFile() as spool:
-        corpus = (WindowCorpus if settings.context == "w2" else DependencyCorpus)(files, settings, spool)
+        kind = WindowCorpus if settings.uses_window else DependencyCorpus
+        corpus = kind(files, settings, spool)
         settings = corpus.settings
         words = [FINAL_SIGMA.sub("ς", word) for word in corpus.words.entries]
         log.info("%s words occur %s times or more.", f"{len(words):,}", settings.min_count)

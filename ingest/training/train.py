@@ -71,18 +71,18 @@ def ingest_train(
         settings = Settings(
             method=method,
             context=training.context_name,
-            dim=dim,
+            dim=training.dim,
             min_count=training.min_count,
             epochs=training.epochs,
             subsample=training.subsample,
             x_max=training.x_max if method == "glove" else None,
-            seed=seed,
+            seed=training.seed,
             files=[file.source for file in corpus],
         )
         # Each run has axes of its own, so a map fitted on one must refuse the vectors of another.
         revision = xxhash.xxh3_128_hexdigest(trained.vectors.data)
-        made_with = MadeWith.of({"threads": threads, library(training): version(library(training))})
+        made_with = MadeWith.of({"threads": training.threads, library(training): version(library(training))})
         writer.space = changed(described, settings=settings, revision=revision, made_with=made_with)
         writer.add_words(trained.words, {0: trained.vectors}, trained.counts)
-    sizes = {"rows": len(trained.words), "dim": dim, "tokens": int(trained.counts.sum())}
+    sizes = {"rows": len(trained.words), "dim": training.dim, "tokens": int(trained.counts.sum())}
     return Result.of([{"space": space, "model": described.model, **sizes, "seconds": time.perf_counter() - start}])

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ....store.errors import LexstoreError
+from ..failures import cause_of
 from .network import Checkpoint
 
 WHAT_A_MODEL_IS = "MODEL is a name on the Hugging Face hub, a model's folder, or a folder with ELMo's files."
@@ -35,10 +36,12 @@ def loading_errors(model: object) -> Iterator[None]:
         if "trust_remote_code" in str(error):
             remedy = "If you trust that code, add --trust-remote-code."
             raise cannot_load(model, "it needs code of its own", remedy) from error
-        first_line = str(error).strip().split("\n")[0]
-        cause = re.sub(r"\s*\(Request ID.*?\)", "", first_line)
-        was_not_found = isinstance(error, OSError | HFValidationError)
-        raise cannot_load(model, cause, WHAT_A_MODEL_IS if was_not_found else "") from error
+        if isinstance(error, HFValidationError):
+            raise cannot_load(
+                model, "there is no such folder, and no model on the hub can have this name", WHAT_A_MODEL_IS
+            ) from error
+        cause = re.sub(r"\s*\(Request ID.*?\)", "", cause_of(error))
+        raise cannot_load(model, cause, WHAT_A_MODEL_IS if isinstance(error, OSError) else "") from error
 
 
 def file_of(checkpoint: Checkpoint, name: str) -> Path | None:
@@ -57,6 +60,9 @@ def file_of(checkpoint: Checkpoint, name: str) -> Path | None:
 
 def pinned_revision(name: str, revision: str | None) -> str:
     """The commit that a branch or tag of a hub model stands at. The cache names a folder after it."""
+    from huggingface_hub.utils import validate_repo_id  # pyright: ignore[reportPrivateImportUsage]
+
+    validate_repo_id(name)  # a path fails this
     for file in ("config.json", "modules.json", "adapter_config.json"):
         if path := file_of(Checkpoint(name, revision), file):
             return path.parent.name

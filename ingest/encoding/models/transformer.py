@@ -78,23 +78,16 @@ class TransformerNetwork(Network):
         layers = range(self._config.num_hidden_layers + 1)
         length = min(12, self.limits.room, self.limits.alone_above)
         half = length // 2
-        row, other = np.split(self._vocabulary.random_pieces(2 * length), 2)
-        other[:half] = row[:half]
-        rows = [row, other, row[:half]]
-        reference = self._states(rows, layers)
+        row, other_ending = np.split(self._vocabulary.random_pieces(2 * length), 2)
+        other_ending[:half] = row[:half]
+        rows = [row, other_ending, row[:half]]
+        reported = self._states(rows, layers)
 
-        whole, changed, padded = reference[-1].split(length)
-        can_pad = _close(padded, self._states([row[:half]], layers)[-1])
+        whole, changed, padded = reported[-1].split(length)  # the last layer of each of the three rows
+        [alone] = self._states([row[:half]], [layers[-1]])
+        can_pad = _close(padded, alone)
         causal = _close(whole[:half], changed[:half], 1e-5) and not _close(whole, changed, 1e-5)
-
-        # Hooks on the blocks let a pass stop early, if they see the states that the model itself reports.
-        stacks = (m for m in self._body.modules() if isinstance(m, nn.ModuleList) and len(m) == layers[-1])
-        self._blocks = next(stacks, None)
-        hooked = []
-        with suppress(KeyError, LexstoreError):
-            hooked = self._states(rows, layers)
-        if len(hooked) != len(reference) or not all(map(_close, hooked, reference)):
-            self._blocks = None
+        self._find_blocks(rows, reported)
 
         if causal:  # what follows a word cannot change it, so there is no suffix
             start = self._prefix or self._vocabulary.bos
@@ -102,6 +95,17 @@ class TransformerNetwork(Network):
         self.limits = replace(self.limits, causal=causal, can_pad=can_pad)
         if isinstance(self.head, LanguageModelHead):
             self._check_head(self.head, row)
+
+    def _find_blocks(self, rows: list[np.ndarray], reported: list[Tensor]) -> None:
+        """Hooks on the blocks let a pass stop early. They are kept if they see the states that the model `reported`."""
+        depth = self._config.num_hidden_layers
+        stacks = (part for part in self._body.modules() if isinstance(part, nn.ModuleList) and len(part) == depth)
+        self._blocks = next(stacks, None)
+        hooked = []
+        with suppress(KeyError, LexstoreError):
+            hooked = self._states(rows, range(depth + 1))
+        if len(hooked) != len(reported) or not all(map(_close, hooked, reported)):
+            self._blocks = None
 
     def _check_head(self, head: LanguageModelHead, row: np.ndarray) -> None:
         """The head must suit the way that the model reads, and give the model's own logits when applied in blocks."""
@@ -135,10 +139,8 @@ class TransformerNetwork(Network):
         longest = self.limits.packs_up_to
         count = max(1, pieces // (longest + self.limits.added))
         rows = np.split(self._vocabulary.random_pieces(count * longest), count)
-        short = longest // 8 + 1
-        rows.append(
-            np.append(rows[-1][: short // 2], rows[0][short // 2 : short][::-1])
-        )  # it begins like the one above
+        short = longest // 8 + 1  # the last row is short, and begins like the one above it
+        rows.append(np.append(rows[-1][: short // 2], rows[0][short // 2 : short][::-1]))
         packed = self._states(rows, [layer])[0].split(longest)
         return all(_close(packed[i], self._states([rows[i]], [layer])[0], 1e-4) for i in (-2, -1))
 
@@ -151,7 +153,7 @@ class TransformerNetwork(Network):
     def run(self, batch: Batch, layers: Sequence[int], take: Take) -> None:
         lengths = batch.lengths + self.limits.added
         ids = self._with_special_tokens(batch)
-        is_real = np.arange(ids.shape[1]) < lengths[:, None]
+        is_real = np.arange(ids.shape[1]) < lengths[:, None]  # and not padding
         columns = batch.columns + len(self._prefix)
         if len(ids) == 1 or batch.lengths.max() > self.limits.packs_up_to:
             inputs = {"input_ids": ids}
@@ -162,12 +164,18 @@ class TransformerNetwork(Network):
 
         # Each piece gets a slot in one long row. Under a causal model, rows that begin alike share those slots.
         slots = shared_slots(ids, lengths) if self.limits.causal else np.cumsum(is_real).reshape(ids.shape) - 1
-        packed_ids, positions = np.zeros((2, 1, slots[is_real].max() + 1), np.int64)
-        packed_ids[0, slots[is_real]] = ids[is_real]
-        positions[0, slots[is_real]] = np.nonzero(is_real)[1] + _first_position(self._body)
-        inputs = {"input_ids": packed_ids, "position_ids": positions}
         with packed_attention(self._body, slots, lengths, self._device):
+            inputs = self._in_one_row(ids, is_real, slots)
             self._forward(inputs, np.zeros_like(columns), slots[batch.rows, columns], layers, take)
+
+    def _in_one_row(self, ids: np.ndarray, is_real: np.ndarray, slots: np.ndarray) -> dict[str, np.ndarray]:
+        """The model's inputs, each (1, slots). A piece keeps the position that it has in its own row."""
+        used = slots[is_real]
+        _, columns = np.nonzero(is_real)
+        packed_ids, positions = np.zeros((2, 1, used.max() + 1), np.int64)
+        packed_ids[0, used] = ids[is_real]
+        positions[0, used] = columns + _first_position(self._body)
+        return {"input_ids": packed_ids, "position_ids": positions}
 
     def _with_special_tokens(self, batch: Batch) -> np.ndarray:
         """(rows, longest). Rows are padded on the right, where no model counts positions from."""
@@ -189,15 +197,19 @@ class TransformerNetwork(Network):
 
         def pick(layer: int, states: Tensor) -> None:
             if states.ndim != 3 or len(states) != height or states.shape[1] < width:
-                raise self._gives_no_states()
+                raise LexstoreError(f"the model '{self._source}' does not give a vector per piece in each layer.")
             take(layer, states[places])
 
         if self._blocks is not None:
             self._run_hooked(self._blocks, tensors, layers, pick)
             return
         states = self._body(**tensors, output_hidden_states=True).hidden_states
-        if len(states) <= layers[-1]:
-            raise self._gives_no_states()
+        depth = self._config.num_hidden_layers
+        if len(states) != depth + 1:  # a model that runs its blocks in a loop gives more, so `depth` is not its last
+            raise LexstoreError(
+                f"the model '{self._source}' gives {len(states) - 1} layers, and its config says {depth}. "
+                f"So its layers cannot be numbered. Use another model."
+            )
         for layer in layers:
             pick(layer, states[layer])
 
@@ -217,9 +229,6 @@ class TransformerNetwork(Network):
                 if layer < len(blocks):
                     hooks.enter_context(blocks[layer].register_forward_pre_hook(hook_for(layer), with_kwargs=True))
             pick(len(blocks), self._body(**inputs).last_hidden_state)
-
-    def _gives_no_states(self) -> LexstoreError:
-        return LexstoreError(f"the model '{self._source}' does not give a vector per piece in each layer.")
 
 
 def _close(a: Tensor, b: Tensor, tolerance: float = 1e-3) -> bool:

@@ -52,6 +52,13 @@ def test_a_folder_without_a_tokenizer_is_refused(tiny_model, architecture, files
         encode(model, TEXT)
 
 
+def test_a_wrong_path_is_refused_as_one(folder):
+    with pytest.raises(LexstoreError, match="there is no such folder"):
+        encode(folder / "missing", TEXT)
+    with pytest.raises(LexstoreError, match=r"is a file\. Give the model's whole folder"):
+        encode(folder / "model.safetensors", TEXT)
+
+
 def test_a_token_added_without_an_embedding_is_refused_once_a_text_has_it(folder):
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     tokenizer.add_tokens(["quagga"])

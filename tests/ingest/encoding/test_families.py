@@ -9,6 +9,7 @@ import torch
 import transformers
 
 from lexstore.ingest import encode
+from lexstore.store import LexstoreError
 
 TINY = {
     "hidden_size": 32,
@@ -130,3 +131,10 @@ def test_a_long_row_under_longrope_changes_no_other(family, oracle, awkward, sto
     model = family("phi3", rope_parameters=rope, original_max_position_embeddings=16)
     encoded = encode(model, awkward)
     assert oracle.errors(encoded.array, oracle(model).like(encoded, awkward)).max() < 1e-4
+
+
+def test_a_model_that_loops_over_its_blocks_is_refused(family):
+    """It has more layers than blocks, so the layer that its config calls the last is a middle one."""
+    loops = {"n_input_layers": 1, "n_recurrent_layers": 1, "n_output_layers": 1, "n_recurrent_loops": 2}
+    with pytest.raises(LexstoreError, match="gives 4 layers, and its config says 3"):
+        encode(family("dory", num_hidden_layers=3, **loops), "The seal.")

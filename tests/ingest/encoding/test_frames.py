@@ -50,6 +50,7 @@ def test_later_words_get_the_frames_of_their_space(db, tiny_bert, cli):
         ({"frame": ["{} and {}"]}, "has 2"),
         ({"frame": "{}", "files": "text.txt"}, "no use for --frame"),
         ({"contexts": 5, "seed": 1}, "no use for --contexts, --seed"),
+        ({"contexts": 2.5, "files": "text.txt"}, "--contexts must be a whole number"),
         ({"layers": "none"}, "needs a layer"),
         ({"words": [" "]}, "blank"),
         ({"words": ["犬", "猫", "鳥"]}, "does not know 3 of 3"),

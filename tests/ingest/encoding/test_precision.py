@@ -9,12 +9,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from lexstore.ingest import encode
 from lexstore.ingest.encoding import devices, encoder
+from lexstore.ingest.encoding.accuracy import alarms, are_close_enough
 from lexstore.ingest.encoding.placement import Placement
 from lexstore.ingest.encoding.recipe import Options, recipe_for
 from lexstore.store import LexstoreError
 
 CUDA_FULL = torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 MPS_FULL = RuntimeError("MPS backend out of memory (MPS allocated: 17.8 GiB)")
+MPS_TOO_LARGE = RuntimeError("Invalid buffer size: 24.00 GiB")
+WINDOWS_FULL = RuntimeError("DefaultCPUAllocator: not enough memory: you tried to allocate 2147483648 bytes.")
 
 
 @pytest.fixture
@@ -64,7 +67,23 @@ def test_auto_takes_the_first_precision_that_agrees_with_float32(
     ("outliers", "passes"), [([0.99979] * 3, True), ([0.9998] * 200, False), ([0.979], False), ([np.nan], False)]
 )
 def test_the_check_tolerates_a_few_near_misses_and_no_far_one(outliers, passes):
-    assert encoder.are_close_enough(np.append(np.full(3_000, 0.9999996), outliers), np.empty(0)) == passes
+    assert are_close_enough(np.append(np.full(3_000, 0.9999996), outliers), np.empty(0)) == passes
+
+
+@pytest.mark.parametrize("is_fragile", [True, False])
+def test_a_named_precision_that_is_far_off_gets_a_warning(tiny_model, caplog, is_fragile):
+    model = tiny_model("bert")
+    if is_fragile:  # as in Pythia: a large bias that attention ignores, and that drowns the keys once they are rounded
+        network = transformers.AutoModel.from_pretrained(model)
+        network.encoder.layer[0].attention.self.key.bias.data += 1_000
+        network.save_pretrained(model)
+    loaded(model, precision="bfloat16")
+    assert ("not accurate in bfloat16: on a few sentences, a vector has a cosine" in caplog.text) == is_fragile
+
+
+def test_surprisal_that_is_far_off_is_an_alarm_and_an_overflow_is_none():
+    assert alarms(np.array([np.nan, 1]), np.array([np.inf, 0.1])) == []
+    assert alarms(np.empty(0), np.array([1.4])) == ["a surprisal or entropy is 1.4 bits from float32's"]
 
 
 def test_a_model_without_kernels_for_float16_is_refused_in_it_and_auto_goes_on(tiny_model, like_a_gpu):
@@ -141,17 +160,35 @@ def test_a_batch_follows_the_free_memory_the_width_and_the_layers_kept(monkeypat
     assert pieces(0, 4096, 33) == 1
 
 
-@pytest.mark.parametrize("error", [CUDA_FULL, MPS_FULL])
-def test_out_of_memory_halves_the_batch(tiny_bert, stored, oracle, awkward, monkeypatch, error):
+def room_for_one_row(monkeypatch, error, *, only_in_float32=False):
     pooled = encoder.Encoder._pooled
 
-    def scarce(self, batch, **options):
-        if len(batch.ids) > 1:
+    def scarce(self, batch, *, exact=False):
+        if len(batch.ids) > 1 and (exact or not only_in_float32):
             raise error
-        return pooled(self, batch, **options)
+        return pooled(self, batch, exact=exact)
 
     monkeypatch.setattr(encoder.Encoder, "_pooled", scarce)
-    oracle(tiny_bert).check(stored(tiny_bert, awkward)[0])
+
+
+@pytest.mark.parametrize("error", [CUDA_FULL, MPS_FULL, MPS_TOO_LARGE, WINDOWS_FULL])
+def test_out_of_memory_halves_the_batch(tiny_bert, oracle, awkward, monkeypatch, error):
+    room_for_one_row(monkeypatch, error)
+    encoded = encode(tiny_bert, awkward)
+    assert oracle.errors(encoded.array, oracle(tiny_bert).like(encoded, awkward)).max() < 1e-5
+
+
+def test_out_of_memory_halves_the_check_against_float32(tiny_bert, like_a_gpu, stored, awkward, monkeypatch):
+    room_for_one_row(monkeypatch, CUDA_FULL, only_in_float32=True)
+    db, _ = stored(tiny_bert, awkward)
+    assert db.snapshot.space("s").space.made_with.precision == "float16"
+
+
+def test_out_of_memory_halves_a_batch_that_is_redone(tiny_model, reader, oracle, awkward, monkeypatch):
+    model = scaled(tiny_model("bert"), 1e5)
+    read = reader(model, precision="float16")
+    room_for_one_row(monkeypatch, CUDA_FULL, only_in_float32=True)
+    assert oracle.errors(read(awkward).vectors, reader(model)(awkward).vectors).max() < 1e-5
 
 
 @pytest.mark.parametrize("error", [CUDA_FULL, MPS_FULL])
@@ -177,3 +214,14 @@ def test_a_gpu_that_torch_cannot_run_is_passed_over_by_auto_and_refused_by_name(
     assert "driver on your system is too old" in caplog.text
     with pytest.raises(LexstoreError, match=r"cannot run on cuda:0: .* too old .* --device cpu"):
         devices.device_named("cuda:0")
+
+
+def test_a_pytorch_without_cuda_is_named_as_the_cause(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: False)
+    with pytest.raises(LexstoreError, match=r"no device 'cuda:0' here, since PyTorch .* was built without CUDA"):
+        devices.device_named("cuda:0")
+
+
+def test_a_device_may_be_given_as_pytorch_does(tiny_bert):
+    assert len(encode(tiny_bert, "The seal.", device=torch.device("cpu"))) == 3

@@ -47,6 +47,13 @@ def test_other_vectors_have_another_revision(tmp_path, text):
     assert connect(tmp_path / "s.lex").sql("SELECT count(DISTINCT revision) FROM spaces").fetchall() == [(2,)]
 
 
+def test_numpys_numbers_are_recorded_as_plain_ones(text):
+    numbers = {name: np.int64(3) for name in ("dim", "window", "min_count", "epochs", "x_max", "seed", "threads")}
+    ingest_train(None, "pets", text, method="glove", subsample=np.float32(0.5), **numbers)
+    [(settings,)] = connect().sql("SELECT settings FROM spaces").fetchall()
+    assert json.loads(settings).items() >= {"dim": 3, "context": "w3", "x_max": 3, "subsample": 0.5}.items()
+
+
 def test_greek_is_counted_without_case_and_keeps_its_final_sigma(tmp_path):
     (tmp_path / "text").write_text("Η ΟΔΟΣ σβήνει αργά\nη οδος σβήνει νωρίς\n", "utf-8")
     ingest_train(None, "greek", "text", method="ppmi", dim=1, min_count=2, subsample=0)
@@ -92,6 +99,10 @@ def test_window_and_x_max_reach_the_model(text, method, change):
     ("options", "message"),
     [
         ({"window": 0}, "1 or more"),
+        ({"window": 2.5}, "--window must be a whole number, not 2.5"),
+        ({"min_count": "2"}, "--min-count must be a whole number"),
+        ({"subsample": "1e-4"}, "--subsample must be a number"),
+        ({"context": "w10"}, "Use --window 10"),
         ({"window": 51}, "limit of 50"),
         ({"window": 3, "context": "synf"}, "Give one"),
         ({"x_max": 10}, "Leave it out"),

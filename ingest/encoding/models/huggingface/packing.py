@@ -13,7 +13,8 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from ...devices import is_out_of_memory, send
+from ...devices import send
+from ...failures import is_out_of_memory
 
 PACKED = "lexstore_packed"
 VARLEN_TOLERANCE = 0.02  # of the result's length; two kernels in bfloat16 differ by about a fifth of that
@@ -70,8 +71,10 @@ def _attend(
     inputs = [part[0].transpose(0, 1) for part in (query, key, value)]
     if layout.spread is not None:
         inputs = [part.index_select(0, layout.spread) for part in inputs]
-    in_one_call = suits_varlen(query) and _varlen_agrees(module, inputs, layout, options)
-    mixed = (_in_one_call if in_one_call else _by_length)(module, inputs, layout, options)
+    if suits_varlen(query) and varlen_agrees(module, inputs, layout, options):
+        mixed = _in_one_call(module, inputs, layout, options)
+    else:
+        mixed = _by_length(module, inputs, layout, options)
     if layout.gather is not None:
         mixed = mixed.index_select(0, layout.gather)
     return mixed[None], None
@@ -113,7 +116,7 @@ def suits_varlen(query: Tensor) -> bool:
     return query.is_cuda and query.dtype in (torch.float16, torch.bfloat16)
 
 
-def _varlen_agrees(module: Any, inputs: list[Tensor], layout: _Layout, options: dict[str, Any]) -> bool:
+def varlen_agrees(module: Any, inputs: list[Tensor], layout: _Layout, options: dict[str, Any]) -> bool:
     """Each attention layer tries both ways on its first batch, and remembers whether they agreed."""
     if not hasattr(module, "lexstore_varlen_agrees"):
         expected = _by_length(module, inputs, layout, options).float()
@@ -121,7 +124,7 @@ def _varlen_agrees(module: Any, inputs: list[Tensor], layout: _Layout, options: 
             error = (_in_one_call(module, inputs, layout, options) - expected).norm()
             module.lexstore_varlen_agrees = bool(error <= VARLEN_TOLERANCE * expected.norm())
         except (RuntimeError, ImportError, TypeError, ValueError) as failure:  # an older GPU, or an older PyTorch
-            if isinstance(failure, RuntimeError) and is_out_of_memory(failure):
+            if is_out_of_memory(failure):
                 raise
             module.lexstore_varlen_agrees = False
     return module.lexstore_varlen_agrees
