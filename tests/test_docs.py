@@ -23,10 +23,11 @@ COMMAND_LINE = r"""(?:"[^"]*"|\\\n|[^\n])+"""  # It goes on after a backslash, a
 DECIMAL = re.compile(r"-?\d+\.\d+(?:e-?\d+)?")
 TOLERANCE = 0.01  # Processors round differently, which can move one row of a hundred to another class.
 SET_UP = ("make test", ". .venv/bin/activate")  # what brings these tests about
-# A page shows no output that depends on the last two, or on `put_files`' sample of NorDiaChange.
+# No page shows output that depends on the last three.
 STAND_INS = {
     "make demo": "lexstore demo",
     "--revision step3000": "--revision main",
+    "FacebookAI/xlm-roberta-base --rows uses --layers 12": "EleutherAI/pythia-70m --rows uses --layers 1",
     "part = 'train'": "part = 'dev'",
 }
 
@@ -41,7 +42,7 @@ def blocks(page, language):
 
 
 def put_files(data):
-    """The files that the pages expect in the working folder."""
+    """The files that the pages expect in the working folder. Of NorDiaChange, there are ten uses."""
     change = data / "nordiachange" / "subset1"
     for name, source in {
         "cli/nouns.csv": ROOT / "cli" / "nouns.csv",

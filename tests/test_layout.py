@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -75,7 +76,7 @@ def modules_in_the_map():
 
 def test_the_map_of_the_code_lists_every_module_once():
     modules = [module for module, path in MODULES.items() if path.name != "__init__.py"]
-    assert sorted(modules_in_the_map()) == sorted(modules), "bring docs/development.md up to date"
+    assert Counter(modules_in_the_map()) == Counter(modules), "bring docs/development.md up to date"
 
 
 @pytest.mark.parametrize(
