@@ -143,4 +143,4 @@ class Scores:
         influence_on = metrics.pearson_influence if metric == "feature_r" else metrics.spearman_influence
         predicted = self.predicted if metric == "feature_rho_pooled" else self._learnt
         by_feature, influences = influence_on(predicted, self.gold)
-        return np.nansum(by_feature + influences, 1), np.count_nonzero(~np.isnan(by_feature))
+        return np.nansum(by_feature + influences, 1), int(np.count_nonzero(~np.isnan(by_feature)))
