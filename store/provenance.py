@@ -140,7 +140,8 @@ class Space:
         return "; ".join(f"{key} {was.get(key)}, not {now.get(key)}" for key in differing)
 
     def _deciding_values(self) -> dict[str, Any]:
-        model = {"kind": self.kind, "model": self.model, "revision": self.revision, "layers": self.layers or "none"}
+        layers = ",".join(map(str, self.layers)) or "none"
+        model = {"kind": self.kind, "model": self.model, "revision": self.revision, "layers": layers}
         return model | {"context": self.context} | dict(self.settings)
 
 

@@ -9,7 +9,8 @@ from ...query.columns import column_named, find_column
 from ...store.catalog import identifier
 from ...store.errors import LexstoreError, listing
 from .features import feature_matrix, holds_numbers, numbers_matching
-from .population import Population, column_codes
+from .codes import column_codes
+from .population import Population
 
 Covariates = str | Sequence[str] | None
 MOST_CLASSES = 200
