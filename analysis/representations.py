@@ -35,7 +35,7 @@ LEAST_ROWS = 4
 MOST_ROWS = 20_000
 MOST_HEAT_VALUES = 10**9  # that a heat map holds at once: each layer's ranks, or for CKA its vectors
 BYTES_FOR_A_PAIR = 12  # its sort key and its rank
-LENGTH_STEP = 1.1  # Lists count as equally long within this factor.
+LENGTH_STEP = 1.02  # Lists count as equally long within this factor.
 OTHER_SALT = 0x5DEECE66D << 24  # for `random` as --against: any number above all token ids
 NO_TEST = dict.fromkeys(("ci_low", "ci_high", "p", "p_uncorrected"), np.nan)
 
@@ -184,6 +184,13 @@ def _with_tests(
             f"{pair_scores.LEAST_GROUPS} of about equal size. If the rows are unrelated, add --group none."
         )
         return [cells | NO_TEST for cells in figures]
+    kinds = int(lengths.max()) + 1
+    if len(lengths) - kinds + 1 < pair_scores.LEAST_GROUPS:
+        log.warning(
+            "No interval or test: nearly every list has a length of its own, and any two spaces agree on lengths. "
+            "Use more rows, or lists of one length."
+        )
+        return [cells | NO_TEST for cells in figures]
 
     def adjusted(x: np.ndarray, pairs: Pairs) -> Strips:
         return within_kinds(prepare(x, pairs), pairs, lengths) if lengths.any() else prepare(x, pairs)
@@ -197,7 +204,7 @@ def _with_tests(
         log.info(f"Any two spaces agree on {' and on '.join(causes)}. score_adjusted, and its p, leave that out.")
         sums = _sums(adjusted, single, swept, unrelated)
     for cells, own in zip(figures, sums, strict=True):
-        cells |= pair_scores.judged(own, groups, cells["score"])
+        cells |= pair_scores.judged(own, groups, cells["score"], kinds)
         if not causes:
             del cells["score_adjusted"]
     return correct_p_values(figures)

@@ -123,7 +123,7 @@ def vectors(store: Path | None, **arguments: Any) -> Any:
 @click.argument("space")
 @click.argument("files", type=FILE, nargs=-1, required=True)
 @click.option("--method", type=choice("ppmi", "glove", "sgns", "fasttext"), required=True)
-@click.option("--context", type=choice("w2", "synf", "synt"), help="A window of 2, or dependencies in CoNLL-U.")
+@click.option("--context", type=str.lower, metavar="w2|synf|synt", help="A window of 2, or dependencies in CoNLL-U.")
 @click.option("--window", type=int, metavar="N", help="Words to each side. [2, and 10 for glove]")
 @click.option("--dim", type=int, metavar="N", help="Dimensions. [300]")
 @click.option("--min-count", type=int, metavar="N", help="Leave out rarer words. [by the corpus's size]")

@@ -18,6 +18,7 @@ from .sharing import shared_slots
 BITS_PER_NAT = 1 / math.log(2)
 LEAST_LOGIT = -80.0  # below the largest. Smaller ones add nothing, and their exponentials are slow to compute with.
 NARROWEST_BLOCK = 256
+WIDEST_BLOCK = 16_384  # A block's weights are copied to float32, and a large model's whole head would take gigabytes.
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,7 @@ def _forecasts(head: Head, states: Tensor, state_of_piece: np.ndarray, pieces: n
     tops = []  # for each block, (states,): its top logit
     masses = []  # (states, 1 + sets): the sum of the odds in each set
     moments = []  # (states,): the sum of odds * log(odds), which the entropy needs
-    width = max(TUNINGS[device.type].logits // len(states), NARROWEST_BLOCK)
+    width = min(max(TUNINGS[device.type].logits // len(states), NARROWEST_BLOCK), WIDEST_BLOCK)
     for first, logits in head.logits(states, width):
         stop = first + logits.shape[1]
         column = wanted.clamp(first, stop - 1)

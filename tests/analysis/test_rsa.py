@@ -114,4 +114,6 @@ def test_the_lengths_of_lists_raise_the_score_of_noise_but_not_what_is_tested(ra
     lists = pa.table({"word": [rng.integers(10**9, size=n).astype(str).tolist() for n in rng.integers(1, 13, 100)]})
     [row] = rsa(rated[0], "random", against="random", rows=lists).rows()
     assert row["score"] > 0.8 and abs(row["score_adjusted"]) < 0.05 and row["p"] > 0.05 and row["ci_low"] < 0
+    unequal = pa.table({"word": [rng.integers(10**9, size=n).astype(str).tolist() for n in range(1, 21)]})
+    assert rsa(rated[0], "random", against="random", rows=unequal).rows()[0]["p"] is None
     assert abs(rsa(rated[0], "random", against="random:768", rows="rated")["score"][0]) < 0.05
