@@ -8,8 +8,8 @@ import pyarrow as pa
 from ...query.columns import column_named, find_column
 from ...store.catalog import identifier
 from ...store.errors import LexstoreError, listing
-from .features import feature_matrix, holds_numbers, numbers_matching
 from .codes import column_codes
+from .features import feature_matrix, holds_numbers, numbers_matching
 from .population import Population
 
 Covariates = str | Sequence[str] | None
