@@ -12,7 +12,7 @@ from ..query.connection import Connection, Rows, one_snapshot
 from ..query.keys import Key
 from ..query.results import Result
 from ..query.selections import Combine, Selection, labels, select
-from ..store.errors import LexstoreError, check_choice
+from ..store.errors import LexstoreError, check_choice, counted
 from ..store.reporting import log, progress
 from .cells import Cells
 from .figures import plots
@@ -180,7 +180,7 @@ def _with_tests(
     figures: list[Cells] = [{"score": float(pair_scores.score_of(own.sum(0)))} for own in sums]
     if not pair_scores.can_be_judged(unrelated.sizes):
         log.warning(
-            f"No interval or test: the rows make {len(unrelated.sizes)} group(s), and that needs "
+            f"No interval or test: the rows make {counted(len(unrelated.sizes), 'group')}, and that needs "
             f"{pair_scores.LEAST_GROUPS} of about equal size. If the rows are unrelated, add --group none."
         )
         return [cells | NO_TEST for cells in figures]

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from .. import ingest as api
+from ..store.errors import counted
 from .commands import FILE, Several, command, drop_option
 from .queries import kind_option
 
@@ -51,7 +52,7 @@ def verify(store: Path | None) -> Any:
         remedies = [remedy for kind, remedy in REMEDIES.items() if kind in faulty]
 
         def fail() -> None:  # after the table that names them has been printed
-            raise click.ClickException(" ".join([f"the store has {len(faulty)} fault(s).", *remedies]))
+            raise click.ClickException(" ".join([f"the store has {counted(len(faulty), 'fault')}.", *remedies]))
 
         click.get_current_context().call_on_close(fail)
     return result

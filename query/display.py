@@ -40,7 +40,7 @@ def _column_text(name: str, values: list[Any]) -> list[str]:
     """Three decimals would hide a p value, or a column that is small throughout."""
     if name in ONE_ON_A_LINE and all(isinstance(value, list) for value in values):
         return [name, *("\n".join(f"{n}. {cell_text(item)}" for n, item in enumerate(value, 1)) for value in values)]
-    small = name in SMALL_MATTERS or all(abs(v) < 0.1 for v in values if isinstance(v, float))
+    small = name in SMALL_MATTERS or all(abs(v) < 0.01 for v in values if isinstance(v, float))
     return [cell_text(name), *(cell_text(value, small) for value in values)]
 
 

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 
-from ..store.errors import LexstoreError, check_choice, listing
+from ..store.errors import LexstoreError, check_choice, counted, listing
 from ..store.indexes import ranges
 from ..store.reporting import log
 from ..store.snapshot import Snapshot
@@ -61,8 +61,8 @@ class Lookup:
         if len(absent := np.unique(token_ids[slots == NOT_ENCODED])):
             corpora = token_column(self.snapshot, absent, "corpus").unique().to_pylist()
             raise LexstoreError(
-                f"{len(absent):,} token(s) were never encoded in '{name}' (token_id {listing(absent.tolist(), 3)}). "
-                f"Add them with:\n  {self._command(stored, absent, corpora)}"
+                f"'{name}' lacks {counted(len(absent), 'token')}, never encoded "
+                f"(token_id {listing(absent.tolist(), 3)}). Add them with:\n  {self._command(stored, absent, corpora)}"
             )
         return slots
 

@@ -30,11 +30,10 @@ class Nearest:
         """`vectors`, (candidates, dim), have the indexes from `first` on."""
         for start in range(0, len(vectors), self._step):
             cosines = self._cosines(vectors[start : start + self._step])
-            hopeful = np.flatnonzero(cosines.max(1) >= self._bar)
+            hopeful = np.flatnonzero(cosines >= self._bar[:, None])  # far faster than a search in two dimensions
             if len(hopeful):
-                which, candidate = np.nonzero(cosines[hopeful] >= self._bar[hopeful, None])
-                query = hopeful[which]
-                distances = 1 - cosines[query, candidate].astype(np.float64)
+                query, candidate = np.divmod(hopeful, cosines.shape[1])
+                distances = 1 - cosines.take(hopeful).astype(np.float64)
                 with self._lock:
                     self._add(query, sort_keys(distances, first + start + candidate))
 

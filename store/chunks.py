@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from .errors import LexstoreError
+from .errors import LexstoreError, counted
 from .permissions import share_like_catalog, share_like_folder
 from .reporting import log
 
@@ -183,8 +183,8 @@ def delete_segments(folder: Path, segments: Iterable[str]) -> None:
         shutil.rmtree(path, ignore_errors=True)
     if staying := [path for path in paths if path.exists()]:
         log.warning(
-            "%d segment(s) could not be deleted, such as %s. Their owner can run `lexstore rm --leftovers`.",
-            len(staying),
+            "%s could not be deleted, such as %s. Their owner can run `lexstore rm --leftovers`.",
+            counted(len(staying), "segment"),
             staying[0],
         )
 

@@ -15,6 +15,11 @@ def listing(items: Sequence[object], most: int = 5) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
+def counted(count: int, noun: str) -> str:
+    """`1 layer`, or `2,000 layers`."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence to end a message with: the known names most like `name`, or failing that the first few."""
     folded = {candidate.lower(): candidate for candidate in known}

@@ -14,7 +14,7 @@ from .actions import current_action
 from .catalog import Catalog, Store, exists, folder_of
 from .commit import Commit, check_new_name, committing, disk_errors
 from .corpora import document_contexts, have_contexts
-from .errors import LexstoreError
+from .errors import LexstoreError, counted
 from .history import inherit
 from .indexes import ranges
 from .leftovers import sweep
@@ -206,6 +206,6 @@ def growing(store: Store, space: Space, *, replace: bool) -> Iterator[SpaceWrite
         is_draft = base.draft if base else is_replacement or space.kind == "type"
         writer = SpaceWriter(folder, space, base, draft=is_draft)
         if writer.damaged:
-            log.warning("Rebuilding %d damaged segment(s) of '%s'", len(writer.damaged), space.name)
+            log.warning("Rebuilding %s of '%s'", counted(len(writer.damaged), "damaged segment"), space.name)
         yield writer
         writer.commit(last=True)

@@ -14,7 +14,7 @@ from ...query.scaling import unit_rows
 from ...query.sort_keys import INDEX_BITS, LAST_INDEX, indexes_of, sort_keys
 from ..inference.jackknife import group_sums
 
-STRIP_ROWS = 128
+STRIP_ROWS = 256
 RANKED_AT_ONCE = 1 << 16
 
 Strips = Iterable[np.ndarray]

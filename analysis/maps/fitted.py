@@ -10,7 +10,7 @@ from ...query.selections import Selection
 from ...store.actions import Action, current_action
 from ...store.catalog import Store
 from ...store.commit import committing
-from ...store.errors import LexstoreError
+from ...store.errors import LexstoreError, counted
 from ...store.maps import MapRecord, SavedMap, put_map, read_map
 from ...store.provenance import Origin
 from ...store.reporting import log
@@ -54,7 +54,9 @@ class FeatureMap:
         fitted, given = self.record.provenance, origins_of(selection)
         remedy = f"Use vectors like those of {self.record.space}, or fit a map on these."
         if len(fitted) != len(given):
-            raise LexstoreError(f"the map was fitted on {len(fitted)} joined space(s), not {len(given)}. {remedy}")
+            raise LexstoreError(
+                f"the map's vectors come from {counted(len(fitted), 'space')}, not {len(given)}. {remedy}"
+            )
         for was, now in zip(fitted, given, strict=True):
             has_same_weights = was.revision is not None and was.revision == now.revision
             for name, value in asdict(was).items():

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...query.columns import find_column
-from ...store.errors import LexstoreError, nearest
+from ...store.errors import LexstoreError, counted, nearest
 from ..inference.held_out import Tested
 from . import folds
 from .features import bookkeeping_column
@@ -142,7 +142,7 @@ def _check_groups(plan: int | float | str, grouping: Grouping, *, is_default: bo
     if len(sizes) < needed:
         fewer = f"Use --cv {len(sizes)}, or " if len(sizes) > 1 else "Please "
         raise LexstoreError(
-            f"grouped by {grouping.name}, the {rows:,} rows make {len(sizes)} group(s), "
+            f"grouped by {grouping.name}, the {rows:,} rows make {counted(len(sizes), 'group')}, "
             f"and these folds need {needed}. {fewer}{remedy}."
         )
     if is_default and needed > 2 and sizes.max() > 0.75 * rows:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...query.columns import find_column
-from ...store.errors import LexstoreError, listing
+from ...store.errors import LexstoreError, counted, listing
 from ..solvers.splits import check_fold_count
 from .codes import column_codes
 from .groups import Relations
@@ -54,7 +54,7 @@ def tasks_of(population: Population, source: object, cv: Cv, group: str | None, 
             present, own = np.unique(labels[sample.rows], return_inverse=True)
             if not 2 <= len(present) <= max(2, len(own) / 2):
                 raise LexstoreError(
-                    f"`label` has {len(present):,} distinct value(s) in {len(own):,} rows. A probe needs two "
+                    f"`label` has {counted(len(present), 'distinct value')} in {len(own):,} rows. A probe needs two "
                     f"or more classes with several rows each; for numbers, use `lexstore map`."
                 )
         except LexstoreError as error:

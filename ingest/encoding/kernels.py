@@ -46,8 +46,23 @@ def use_fast_kernels(module: nn.Module) -> None:
             layer.forward = partial(_onednn_linear, weight=layer.weight.T, bias=layer.bias)
 
 
-def widen_products(module: nn.Module) -> None:
-    """Have a bfloat16 module multiply in float32, widening each weight only while it is used."""
+def use_bfloat16_kernels(module: nn.Module) -> None:
+    """Change a bfloat16 module on the CPU for good."""
+    if not MULTIPLIES_BFLOAT16:
+        _widen_products(module)
+    elif PREFERS_ONEDNN:
+        for layer in module.modules():
+            if type(layer) is nn.Linear:
+                layer.forward = partial(_narrowed_linear, weight=layer.weight, bias=layer.bias)
+
+
+def _narrowed_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """What autocast computes, without first copying the bias into every row of the result."""
+    return _onednn_linear(input.to(weight.dtype), weight, None if bias is None else bias.to(weight.dtype))
+
+
+def _widen_products(module: nn.Module) -> None:
+    """Have the module multiply in float32, widening each weight only while it is used."""
     layers: Any = module.modules()
     for layer in layers:
         if type(layer) is nn.Linear:

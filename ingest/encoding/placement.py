@@ -12,7 +12,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
-from .kernels import MULTIPLIES_BFLOAT16, keep_freed_memory, use_fast_kernels, widen_products
+from .kernels import keep_freed_memory, use_bfloat16_kernels, use_fast_kernels
 
 HALVES = {"float16": torch.float16, "bfloat16": torch.bfloat16}
 
@@ -79,8 +79,8 @@ class Placement:
         if self.precision == "float32":
             self._weights.clear()
             use_fast_kernels(self.module)
-        elif self.precision == "bfloat16" and not MULTIPLIES_BFLOAT16:
-            widen_products(self.module)
+        elif self.precision == "bfloat16":
+            use_bfloat16_kernels(self.module)
 
     @contextmanager
     def running(self, *, exact: bool = False) -> Iterator[None]:

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ...query.results import Result
-from ...store.errors import require
+from ...store.errors import counted, require
 from ...store.reporting import log, progress, size_text
 from ...store.spaces import SpaceWriter, check_room
 from .job_runner import Committer, Tally, ThisProcess
@@ -30,8 +30,8 @@ def announce(folder: Path, recipe: Recipe, vectors: int, unit: str, sentences: i
     if vectors and recipe.layers:
         size = vectors * recipe.bytes_per_vector
         log.info(
-            f"Encoding {vectors:,} {unit} in {sentences:,} sentences, {len(recipe.layers)} layer(s) "
-            f"of {recipe.dim:,} dimensions: {size_text(size)} on disk"
+            f"Encoding {counted(vectors, unit)} in {counted(sentences, 'sentence')}, "
+            f"{counted(len(recipe.layers), 'layer')} of {recipe.dim:,} dimensions: {size_text(size)} on disk"
         )
         check_room(folder, size)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ...query.connection import Connection, Rows
 from ...query.keys import Key, Keys, key_columns, token_column
-from ...store.errors import LexstoreError
+from ...store.errors import LexstoreError, counted
 from ...store.snapshot import Snapshot
 from ...store.surprisals import surprisals_query
 from ...store.vectors import StoredSpace
@@ -96,6 +96,6 @@ class Lacking:
         )[0]
         if count:
             raise LexstoreError(
-                f"in {count:,} sentence(s), such as those of '{corpus}', every word is _, so their text was withheld. "
+                f"every word is _ in {counted(count, 'sentence')}, as in '{corpus}', so the text was withheld. "
                 f"Restore it as the treebank's notes say, or encode the rest with --rows and WHERE form <> '_'."
             )

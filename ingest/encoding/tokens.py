@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from ...query.connection import Rows, connect, several
 from ...query.keys import Key
-from ...query.results import Result
+from ...query.results import Result, table_of
 from ...store.actions import recorded
 from ...store.catalog import Store
-from ...store.errors import LexstoreError
+from ...store.errors import LexstoreError, counted
 from ...store.provenance import Settings
 from ...store.reporting import log
 from ...store.snapshot import Snapshot
@@ -85,16 +85,17 @@ def ingest_tokens(
         snapshot = Snapshot(db)
         writer.read_from(snapshot)
         recipe, lacking, plan = _plan(snapshot, recipe, corpora, asked, writer.base)
-        announce(writer.folder, recipe, lacking.new, "tokens", plan.sentences)
+        announce(writer.folder, recipe, lacking.new, "token", plan.sentences)
         if lacking.surprisals:
             log.info(f"Computing the surprisal of {lacking.surprisals:,} tokens")
         if isinstance(plan, DocumentPlan) and plan.documents:  # one where many were meant shows that none is marked
-            log.info(f"Reading them in {plan.documents:,} document(s)")
+            log.info(f"Reading them in {counted(plan.documents, 'document')}")
         tally = run_jobs(plan, recipe if lacking.new else changed(recipe, layers=()), writer)
         if writer.is_empty:
             raise LexstoreError("the rows name no tokens, so there is nothing to encode.")
     counts = {"encoded": lacking.new - tally.without_pieces, **_counts(lacking, recipe)}
-    return Result.of([{"space": space, **counts, "without_pieces": tally.without_pieces, **tally.cells()}])
+    row = {"space": space, **counts, "without_pieces": tally.without_pieces, **tally.cells()}
+    return Result(table_of([row]), brief=[name for name in row if name != "load_seconds"])
 
 
 def _plan(

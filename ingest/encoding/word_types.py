@@ -16,7 +16,7 @@ from ...query.keys import Keys, keys_table
 from ...query.results import Result
 from ...store.actions import recorded
 from ...store.catalog import Store
-from ...store.errors import LexstoreError, listing
+from ...store.errors import LexstoreError, counted, listing
 from ...store.provenance import Settings, Space
 from ...store.reporting import log
 from ...store.spaces import growing, space_to_grow
@@ -143,7 +143,7 @@ def ingest_types(
         return planned(space, recipe, len(plan.words), {"to_encode": len(plan.words), "contexts": plan.contexts})
     with growing(store, wanted, replace=replace) as writer:
         plan, left_out = plan_for(writer.base)
-        announce(writer.folder, recipe, len(plan.words), "words", plan.contexts)
+        announce(writer.folder, recipe, len(plan.words), "word", plan.contexts)
         tally = run_jobs(plan, recipe, writer)
         if writer.is_empty:
             raise LexstoreError(
@@ -187,7 +187,7 @@ def report_absent(words: list[str], draw: Draw | None) -> list[str]:
     """Name the words for which nothing was drawn."""
     found = set(draw.word.tolist()) if draw else set()
     if absent := [word for i, word in enumerate(words) if i not in found]:
-        log.warning("%d word(s) do not occur in the text: %s", len(absent), listing(absent, 20))
+        log.warning("The text lacks %s: %s", counted(len(absent), "word"), listing(absent, 20))
     return absent
 
 

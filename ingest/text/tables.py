@@ -17,6 +17,7 @@ from ...store.catalog import Store
 from ...store.commit import check_new_name, committing
 from ...store.errors import LexstoreError
 from ...store.reporting import log
+from ..readers.arrays import pc
 from ..readers.files import Files, check_distinct, paths_of, source_names
 from ..readers.sentences import Span
 from ..readers.table_file import SEPARATOR_NAMES, TableFile, as_list, line_numbers
@@ -128,6 +129,8 @@ def ingest_table(
         has_targets = bool(target or listed(position) or span)
         corpus = TableCorpus(rows, [each.sentence for each in pointers], document, has_targets)
         places = {each.sentence: each.locate(corpus, rows) for each in pointers}
+    if document is not None and document.lower() not in map(str.lower, as_list(text_columns)):
+        table = _with_numbers_in(table, rows.own_name(document))
     with committing(store) as commit:
         if check_new_name(commit, "table", name, replace):
             commit.drop_relation(name)  # so that it no longer holds on to the old corpus's tokens
@@ -138,6 +141,14 @@ def ingest_table(
             table = _with_ids(table, _ids_in(corpus, rows, places))
         commit.put_table(name, _in_row_groups(table), replace=False, foreign=True)
     return Result.of([{"table": name, "rows": table.num_rows, "columns": table.column_names}])
+
+
+def _with_numbers_in(table: pa.Table, column: str) -> pa.Table:
+    """Documents are read as text, so that 1.10 is not 1.1. Plain whole numbers lose nothing as numbers."""
+    cells = table[column]
+    if cells.type != pa.string() or not pc.all(pc.match_substring_regex(cells, r"^(0|[1-9]\d{0,17})$")).as_py():
+        return table
+    return table.set_column(table.column_names.index(column), column, cells.cast(pa.int64()))
 
 
 def _in_row_groups(table: pa.Table) -> pa.Table:

@@ -184,7 +184,7 @@ def test_sentences_whose_text_was_withheld_are_refused(tiny_bert, stored):
         return [f"{i}\t{form}\t_\t{upos}" + "\t_" * 6 for i, (form, upos) in enumerate(words, 1)] + [""]
 
     lines = sentence(("_", "NOUN"), ("_", "PUNCT")) + sentence(("_", "SYM")) + sentence(("a", "DET"), ("_", "NOUN"))
-    with pytest.raises(LexstoreError, match=r"in 1 sentence.* withheld"):
+    with pytest.raises(LexstoreError, match=r"in 1 sentence,.* withheld"):
         stored(tiny_bert, lines)
     assert ingest_tokens(None, "s", model=tiny_bert, rows="FROM tokens WHERE sentence_id > 1", dry_run=True)[
         "to_encode"

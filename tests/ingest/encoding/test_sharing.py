@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from torch.nn import functional
 from torch.nn.attention import varlen
 
-from lexstore.ingest.encoding import kernels, placement
+from lexstore.ingest.encoding import kernels
 from lexstore.ingest.encoding.batching import Batch
 from lexstore.ingest.encoding.models.huggingface import packing
 from lexstore.ingest.encoding.sharing import alike_together, shared_slots
@@ -85,6 +85,6 @@ def test_variable_length_attention_is_used_only_if_it_agrees(
 @pytest.mark.parametrize(("precision", "most"), [("float32", 1e-5), ("bfloat16", 0.05)])
 def test_each_processors_kernels_agree(tiny_gpt2, reader, oracle, monkeypatch, has_the_instructions, precision, most):
     monkeypatch.setattr(kernels, "PREFERS_ONEDNN", has_the_instructions and torch.backends.mkldnn.is_available())
-    monkeypatch.setattr(placement, "MULTIPLIES_BFLOAT16", has_the_instructions)
+    monkeypatch.setattr(kernels, "MULTIPLIES_BFLOAT16", has_the_instructions)
     found = reader(tiny_gpt2, precision=precision, surprisal=True)(PAIRS[:1])
     assert oracle.errors(found.vectors, oracle(tiny_gpt2, bos=True).words(PAIRS[0], found.passage.spans)).max() < most

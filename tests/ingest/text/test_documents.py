@@ -108,6 +108,9 @@ def test_documents_are_named_as_written(store, tmp_path):
     (tmp_path / "a.csv").write_text("w,Part\nGo.,1.1\nStop.,1.10\n")
     ingest_table(store, "t", tmp_path / "a.csv", word="w", document="part")
     assert documents(store) == [("1.1", ["Go."]), ("1.10", ["Stop."])]
+    (tmp_path / "a.csv").write_text("w,Part\nGo.,9\nStop.,10\n")
+    ingest_table(store, "t", tmp_path / "a.csv", word="w", document="part", replace=True)
+    assert rows(store, "SELECT part FROM t ORDER BY part") == [(9,), (10,)]
 
 
 @pytest.mark.parametrize("seed", range(3))
