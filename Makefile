@@ -1,22 +1,30 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FOR_TESTS := .venv/with-ingest,cluster,dev
 
-.PHONY: demo test calibration bench check-gpu docs papers
+.PHONY: demo install test lint pytest calibration bench check-gpu docs papers
 
 demo: .venv/with-ingest
 	$(BIN)/lexstore demo
 
-# One thread each, since two test processes share the cores.
-test: .venv/with-ingest .venv/with-cluster .venv/with-dev
+install: $(FOR_TESTS)
+
+test: $(FOR_TESTS)
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+lint: $(FOR_TESTS)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/pyright
+
+# One thread each, since two test processes share the cores.
+pytest: $(FOR_TESTS)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
-calibration: .venv/with-dev
+calibration: $(FOR_TESTS)
 	$(BIN)/python -m calibration
 
-bench: .venv/with-ingest .venv/with-cluster .venv/with-bench
+bench: .venv/with-ingest,cluster,bench
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.growth
 
@@ -24,7 +32,7 @@ bench: .venv/with-ingest .venv/with-cluster .venv/with-bench
 check-gpu: .venv/with-ingest
 	$(BIN)/python -m benchmarks.check_gpu
 
-docs: .venv/with-dev
+docs: $(FOR_TESTS)
 	$(BIN)/python docs/write_commands.py > docs/commands.md
 
 $(BIN)/pip:

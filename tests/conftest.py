@@ -1,6 +1,7 @@
 """Fixtures that all tests share: real data, tiny models, small stores and the command line."""
 
 import csv
+import gc
 import json
 import logging
 import os
@@ -22,6 +23,10 @@ from lexstore.store.spaces import writing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Collections then pass over the libraries' millions of objects.
 
 
 @pytest.fixture(scope="session")

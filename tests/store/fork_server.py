@@ -4,6 +4,7 @@ Each line in is JSON: arguments, a signal, when to send it, and a limit on the s
 Each line out is the exit status, the seconds taken, and what the command wrote to standard error.
 """
 
+import gc
 import json
 import os
 import resource
@@ -24,6 +25,7 @@ for name in lexstore.ingest.__all__:
     getattr(lexstore.ingest, name)
 job_runner.FIRST_SIZE["cpu"] = job_runner.LARGEST_SIZE = 1_500  # so that a small job has several segments
 job_runner.SECONDS_BETWEEN_COMMITS = 0
+gc.freeze()  # or each child's first collection copies every page of the libraries
 
 
 def command(arguments, file_limit, errors, ready):
