@@ -81,9 +81,15 @@ def product_rate() -> float:
     return 2 * 2_048**3 / min(timed(way, 5)[0] for way in ways)
 
 
+def better_of_two(db: Connection, rows: str, precision: str) -> dict:
+    """The result's row for encoding `rows` into `s`. The peers also get the best of several runs."""
+    options = {"model": DISTILBERT, "rows": rows, "device": "cpu", "precision": precision, "replace": True}
+    return min((ingest_tokens(db, "s", **options).rows()[0] for _ in range(2)), key=lambda run: run["seconds"])
+
+
 def every_word(scratch: Path, file: str, rows: str) -> Iterator[Figure]:
     db = store_of(scratch, file)
-    [run] = ingest_tokens(db, "s", model=DISTILBERT, rows=rows, device="cpu").rows()
+    run = better_of_two(db, rows, "float32")
     model = exported(DISTILBERT, scratch, is_causal=False, all_layers=True)
     work = f"Encode {run['encoded']:,} words of {Path(file).name}, DistilBERT, all layers, whole encode"
     yield race(work, run["seconds"], *faster_peer(model, db, rows), 1)
@@ -111,7 +117,7 @@ def bench_bfloat16(scratch: Path) -> Iterator[Figure]:
     for i, (file, rows) in enumerate((DEV, TEST)):
         db = store_of(scratch / str(i), file)
         rows += "" if MULTIPLIES_BFLOAT16 else " QUALIFY dense_rank() OVER (ORDER BY sentence_id) % 4 = 0"
-        [run] = ingest_tokens(db, "s", model=DISTILBERT, rows=rows, device="cpu", precision="bfloat16").rows()
+        run = better_of_two(db, rows, "bfloat16")
         work = f"Encode {run['encoded']:,} words of {Path(file).name} in bfloat16"
         work += "" if MULTIPLIES_BFLOAT16 else ", on a CPU without instructions for it"
         yield race(work, run["seconds"], *fastest(engines, model, db, rows, 0.995), 1)

@@ -10,7 +10,7 @@ from statistics import median_high
 import numpy as np
 
 from .moments import Standardised
-from .parallel import blocks, each
+from .parallel import CACHED_CELLS, blocks, each
 from .regressors import HeldOut, Regressor, working_bytes
 from .splits import check_fold_count, folds_of, split
 
@@ -64,7 +64,7 @@ def _unexplained(x: np.ndarray, basis: np.ndarray, train: np.ndarray) -> np.ndar
     weights = np.zeros((basis.shape[1], x.shape[1]))
     squares = np.zeros(x.shape[1])
     origin = x[train[0]].astype(np.float64)  # Squares about 0 would round away the variance of a large dimension.
-    for block in blocks(len(train), x.shape[1]):
+    for block in blocks(len(train), x.shape[1], CACHED_CELLS):
         moved = x[train[block]] - origin
         weights += basis[train[block]].T @ moved
         squares += np.einsum("ij,ij->j", moved, moved)
@@ -73,6 +73,6 @@ def _unexplained(x: np.ndarray, basis: np.ndarray, train: np.ndarray) -> np.ndar
     about_the_fit = squares - np.square(weights).sum(0)
     keeps_some = about_the_fit > LEAST_SHARE * about_the_mean
     rest = np.empty_like(x)
-    for block in blocks(len(x), x.shape[1]):
+    for block in blocks(len(x), x.shape[1], CACHED_CELLS):
         rest[block] = (x[block] - origin - basis[block] @ weights) * keeps_some
     return rest

@@ -49,9 +49,8 @@ def cross_validate(x: np.ndarray, y: np.ndarray, fold: np.ndarray, components: S
         many = len(folds) >= (MANY_FOLDS // 2 if len(x) < 2 * x.shape[1] else MANY_FOLDS)
         if many and x.size <= MOST_SHARED_CELLS and y.shape[1] <= LARGEST_SQUARED:
             folds = _fit_together(x, y, fold, folds, most, predict)
-        total = Moments.of(x, y, np.arange(len(x))) if len(folds) > 1 and len(x) > x.shape[1] else None
-        working = 32 * min(x.shape) * (x.shape[1] + y.shape[1])
-        each(lambda f: predict(f, fit_alone(x, y, *split(fold, f), most, total)), folds, working)
+        total = shared_moments(x, y) if len(folds) > 1 else None
+        each(lambda f: predict(f, fit_alone(x, y, *split(fold, f), most, total)), folds, working_bytes(x, y))
     except RankExhaustedError as error:
         raise _refusal(most, min(error.usable, _least_rank(x, fold))) from None
     return predicted
@@ -59,12 +58,18 @@ def cross_validate(x: np.ndarray, y: np.ndarray, fold: np.ndarray, components: S
 
 def fit(x: np.ndarray, y: np.ndarray, components: int) -> Linear:
     """The map from (rows, dim) to (rows, features), fitted on all rows."""
-    fold = np.full(len(x), -1)
+    return fit_without(x, y, *split(np.full(len(x), -1), 0), components, None)
+
+
+def fit_without(
+    x: np.ndarray, y: np.ndarray, train: np.ndarray, held: np.ndarray, components: int, total: Moments | None
+) -> Linear:
+    """As `fit`, on the rows `train`. `total` is of all rows, if at hand."""
     try:
-        _check_count([components], *x.shape)
-        fitted = fit_alone(x, y, *split(fold, 0), components, None)
+        _check_count([components], len(train), x.shape[1])
+        fitted = fit_alone(x, y, train, held, components, total)
     except RankExhaustedError as error:
-        raise _refusal(components, min(error.usable, _least_rank(x, fold))) from None
+        raise _refusal(components, min(error.usable, _least_rank(x[train], np.full(len(train), -1)))) from None
     scores = fitted.scores
     intercept = scores.intercept @ fitted.loadings + fitted.y_mean
     return Linear(intercept, scores.weights @ fitted.loadings, components=components)
@@ -134,6 +139,16 @@ def _fit_together(
     working = 16 * FOLDS_PER_BLOCK * dim * components
     each(fit_block, [alike[start::count] for start in range(min(count, len(alike)))], working)
     return sorted(set(folds) - set(alike))
+
+
+def shared_moments(x: np.ndarray, y: np.ndarray) -> Moments | None:
+    """Those of all rows, from which each fit subtracts its own. Wide data is fitted without them."""
+    return Moments.of(x, y, np.arange(len(x))) if len(x) > x.shape[1] else None
+
+
+def working_bytes(x: np.ndarray, y: np.ndarray) -> int:
+    """Of one `fit_alone`."""
+    return 32 * min(x.shape) * (x.shape[1] + y.shape[1])
 
 
 def fit_alone(

@@ -7,7 +7,6 @@ import numpy as np
 from . import pls
 from .deflation import RankExhaustedError
 from .models import Linear, Model
-from .moments import Moments
 from .parallel import each
 from .penalties import feature_weights
 from .pls import Components, fit_alone
@@ -30,7 +29,12 @@ def cross_validate(
 def fit_folds(x: np.ndarray, y: np.ndarray, fold: np.ndarray, groups: np.ndarray | None, seed: int) -> list[Model]:
     """A map for each fold, fitted without it. They share their trials."""
     chosen = best_components(x, y, fold, groups, seed).tolist()
-    return fold_models(lambda train, held: pls.fit(x[train], y[train], chosen[fold[held[0]]]), fold, 2 * x.nbytes)
+    total = pls.shared_moments(x, y)
+
+    def fit_fold(train: np.ndarray, held: np.ndarray) -> Linear:
+        return pls.fit_without(x, y, train, held, chosen[fold[held[0]]], total)
+
+    return fold_models(fit_fold, fold, pls.working_bytes(x, y))
 
 
 def fit(x: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None, seed: int = 0) -> Linear:
@@ -46,7 +50,7 @@ def best_components(
     tuning = tuning_for(fold, groups, seed)
     x, y = x[tuning.rows], y[tuning.rows]
     everything = np.arange(len(x))
-    total = Moments.of(x, y, everything) if len(x) > x.shape[1] else None
+    total = pls.shared_moments(x, y)
 
     def errors_of(trial: Trial) -> dict[int, np.ndarray]:
         most = min(MOST_COMPONENTS, len(trial.train) - 1, x.shape[1])
@@ -62,7 +66,7 @@ def best_components(
         return {}
 
     errors = np.zeros((tuning.choices, MOST_COMPONENTS))
-    for found in each(errors_of, tuning.trials, 32 * min(x.shape) * (x.shape[1] + y.shape[1])):
+    for found in each(errors_of, tuning.trials, pls.working_bytes(x, y)):
         for choice, by_count in found.items():
             errors[choice, : len(by_count)] += by_count
             errors[choice, len(by_count) :] = np.inf
