@@ -21,7 +21,8 @@ from lexstore.query.connection import connect
 
 from .harness import Figure, data, race, timed
 
-SETTINGS = Training("sgns", min_count=10, epochs=1)
+AS_THE_PEER = {"min_count": 10, "epochs": 1, "subsample": 1e-4}
+SETTINGS = Training("sgns", **AS_THE_PEER)
 PEER = "gensim's corpus_file"
 
 
@@ -30,7 +31,8 @@ def tokenised(scratch: Path) -> tuple[Path, list[str]]:
     path, every_word = scratch / "tokenised.txt", replace(SETTINGS, min_count=1, subsample=0)
     with TemporaryFile() as spool, path.open("w", encoding="utf-8") as file:
         corpus = WindowCorpus(corpus_files(data("wikipedia/enwiki-part1.txt.gz")), every_word, spool)
-        entries = np.array(corpus.words.entries, object)
+        # With a space after it, `l'` would be cut in two by lexstore and not by gensim.
+        entries = np.array([entry.replace("'", "_").replace("’", "__") for entry in corpus.words.entries], object)
         for ids, bounds, _ in corpus.sentences(np.random.default_rng(0)):
             file.writelines(" ".join(entries[ids[start:stop]]) + "\n" for start, stop in pairwise(bounds))
     return path, entries[corpus.words.counts >= SETTINGS.min_count].tolist()
@@ -77,7 +79,7 @@ def bench_train(scratch: Path) -> Iterator[Figure]:
         "fasttext": untrained(FastText, bucket=BUCKETS_PER_WORD * len(words)),
     }
     for method, model in peers.items():
-        ours, _ = timed(partial(ingest_train, store, method, [path], method=method, min_count=10, epochs=1))
+        ours, _ = timed(partial(ingest_train, store, method, [path], method=method, **AS_THE_PEER))
         theirs, _ = timed(partial(fit, model, path))
         assert len(model.wv) == len(words)
         assert_alike(connect(store).vectors(method, words[:1000]), model.wv[words[:1000]])

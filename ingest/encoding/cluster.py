@@ -17,7 +17,7 @@ from ...store.errors import LexstoreError
 from ...store.machine import usable_cores
 from ...store.reporting import Advance, log
 from ...store.spaces import SpaceWriter
-from .job_runner import FIRST_SIZE, Outcome, Pace, perform
+from .job_runner import Outcome, Pace, first_size_on_a_cpu, perform
 from .jobs import Job, Plan
 from .recipe import Recipe
 
@@ -83,7 +83,7 @@ class Workers:
         """Dask runs the job of a worker that died on another; its half-written files are swept up later."""
         client = self._client
         shared = (self._recipe, self._plan.sample, self._writer.folder, self._writer.lock)
-        pace = Pace(FIRST_SIZE["cpu"], surprisal=self._recipe.options.surprisal)
+        pace = Pace(first_size_on_a_cpu(self._recipe), surprisal=self._recipe.options.surprisal)
         running = as_completed(loop=client.loop)
         left = self._plan.size
         while True:

@@ -128,7 +128,8 @@ class Encoder:
 
         A layer comes as float32 where float16 would change one of its vectors by over 0.1%.
         """
-        self._consider_packing(windows)
+        self._pieces_seen += self._pieces_to_read(windows)
+        self.expect(self._pieces_seen)
         windows = windows.within(self.network.limits)
         launches = self._in_batches(windows, range(len(windows)), partial(self._launch, dtype=dtype))
         previous = None
@@ -199,15 +200,17 @@ class Encoder:
             bits_off.append((rounded.bits - exact.bits).abs().flatten().cpu().numpy())
         return np.concatenate(cosines), np.concatenate(bits_off)
 
-    def _consider_packing(self, windows: Windows) -> None:
-        """Try packing once, as soon as there has been enough work for it to repay the trial."""
+    def _pieces_to_read(self, windows: Windows) -> int:
         pieces = int(windows.lengths.sum())
+        if self._predictor and not self.network.limits.causal:  # it reads a word's window again for each of its pieces
+            pieces += pieces * len(windows.has_pieces) // max(len(windows), 1)
+        return pieces
+
+    def expect(self, pieces: int) -> None:
+        """The work has at least so many pieces. Try packing once, as soon as that is enough to repay the trial."""
         if self.network.limits.causal:
             pieces *= CAUSAL_GAIN
-        elif self._predictor:  # a masked model reads a word's window again for each of its pieces
-            pieces += pieces * len(windows.has_pieces) // max(len(windows), 1)
-        self._pieces_seen += pieces
-        if not self._tried_packing and self._pieces_seen > BATCHES_BEFORE_PACKING * self._batch_pieces:
+        if not self._tried_packing and pieces > BATCHES_BEFORE_PACKING * self._batch_pieces:
             self._tried_packing = True
             deepest = self.recipe.depth if self._predictor else self.recipe.layers[-1]
             with self._placement.running(exact=True):

@@ -25,10 +25,19 @@ if TYPE_CHECKING:
 SEGMENT_SECONDS = 20
 SECONDS_BETWEEN_COMMITS = 3
 FIRST_SIZE = {"cpu": 4_000, "gpu": 200_000}  # in characters, as all sizes of work are
+LARGE_MODEL = 24 * 1_024**2  # BERT-large's layers times its width squared
 LARGEST_SIZE = 4_000_000
 MOST_GROWTH = 16  # times, from one job to the next
 LEAST_WINDOWS = 4  # in a job that is part of a document, since the window at each of its ends is run twice
 CHARACTERS_PER_PIECE = 4
+
+
+def first_size_on_a_cpu(recipe: Recipe) -> int:
+    """A small model starts with more, since a job of a few batches cannot fill them."""
+    if recipe.options.surprisal:  # which may take far longer than the model's size suggests
+        return FIRST_SIZE["cpu"]
+    times_smaller = LARGE_MODEL // (recipe.depth * recipe.dim**2)
+    return min(FIRST_SIZE["cpu"] * min(max(times_smaller, 1), MOST_GROWTH), LARGEST_SIZE)
 
 
 class Pace:
@@ -156,7 +165,8 @@ class ThisProcess:
 
     def outcomes(self, advance: Advance) -> Iterator[Outcome]:
         encoder = self._encoder
-        first_size = FIRST_SIZE["gpu" if encoder.device.type == "cuda" else "cpu"]
+        encoder.expect(self._plan.size // CHARACTERS_PER_PIECE)
+        first_size = FIRST_SIZE["gpu"] if encoder.device.type == "cuda" else first_size_on_a_cpu(self._recipe)
         pace = Pace(first_size, surprisal=self._recipe.options.surprisal)
 
         def prepared(size: int) -> tuple[Job, Windows] | None:

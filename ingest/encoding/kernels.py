@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .devices import TUNINGS
+
 # PyTorch's default, MKL, leaves AVX-512 unused on AMD processors. Without AVX-512 it is faster than oneDNN.
 PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
 
@@ -17,6 +19,9 @@ PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.b
 MULTIPLIES_BFLOAT16 = (
     not torch.backends.cpu.get_cpu_capability().startswith("AVX") or torch.cpu._is_avx512_bf16_supported()
 )
+
+# oneDNN reorders a weight for every product, unless it gets a copy in its own order. Only a small model may have one.
+MOST_REORDERED_BYTES = 500_000_000
 
 TANH_GELUS = ("NewGELUActivation", "GELUTanh")  # transformers' classes
 _LINEAR_TERM = 2 * math.sqrt(2 / math.pi)
@@ -35,15 +40,22 @@ def keep_freed_memory() -> None:
 
 def use_fast_kernels(module: nn.Module) -> None:
     """Change a float32 module on the CPU for good."""
-    layers: Any = module.modules()
+    layers: list[Any] = list(module.modules())
     for layer in layers:
         if type(layer).__name__ in TANH_GELUS:
             layer.forward = _tanh_gelu
-        elif PREFERS_ONEDNN and type(layer) is nn.Linear:
-            layer.forward = partial(_onednn_linear, weight=layer.weight, bias=layer.bias)
-        elif PREFERS_ONEDNN and type(layer).__name__ == "Conv1D":  # GPT-2's linear layer, whose weight is transposed
-            layer.weight.data = layer.weight.T.contiguous().T
-            layer.forward = partial(_onednn_linear, weight=layer.weight.T, bias=layer.bias)
+    if not PREFERS_ONEDNN:
+        return
+    products = [layer for layer in layers if type(layer) is nn.Linear or type(layer).__name__ == "Conv1D"]
+    is_small = sum(layer.weight.nbytes for layer in products) <= MOST_REORDERED_BYTES
+    for layer in products:
+        weight = layer.weight
+        if type(layer) is not nn.Linear:  # GPT-2's linear layer, whose weight is transposed
+            layer.weight.data = weight.T.contiguous().T
+            weight = layer.weight.T
+        if is_small:
+            weight = torch.ops.mkldnn._reorder_linear_weight(weight, TUNINGS["cpu"].pieces)
+        layer.forward = partial(_onednn_linear, weight=weight, bias=layer.bias)
 
 
 def use_bfloat16_kernels(module: nn.Module) -> None:
