@@ -36,7 +36,7 @@ def first_size_on_a_cpu(recipe: Recipe) -> int:
     """A small model starts with more, since a job of a few batches cannot fill them."""
     if recipe.options.surprisal:  # which may take far longer than the model's size suggests
         return FIRST_SIZE["cpu"]
-    times_smaller = LARGE_MODEL // (recipe.depth * recipe.dim**2)
+    times_smaller = LARGE_MODEL // (max(recipe.depth, 1) * recipe.dim**2)
     return min(FIRST_SIZE["cpu"] * min(max(times_smaller, 1), MOST_GROWTH), LARGEST_SIZE)
 
 
