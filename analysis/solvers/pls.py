@@ -58,7 +58,7 @@ def cross_validate(x: np.ndarray, y: np.ndarray, fold: np.ndarray, components: S
 
 def fit(x: np.ndarray, y: np.ndarray, components: int) -> Linear:
     """The map from (rows, dim) to (rows, features), fitted on all rows."""
-    return fit_without(x, y, *split(np.full(len(x), -1), 0), components, None)
+    return fit_without(x, y, np.arange(len(x)), np.arange(0), components, None)
 
 
 def fit_without(

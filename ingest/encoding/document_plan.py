@@ -9,7 +9,7 @@ from ...store.migrations import corpus_queries
 from ...store.snapshot import Snapshot
 from ...store.token_columns import stored_columns
 from .alignment import Passage
-from .jobs import SENTENCE_COST, TokenJob
+from .jobs import SENTENCE_COST, TokenJob, job_end
 from .stretches import stretches_of
 from .token_plan import Lacking
 
@@ -117,7 +117,7 @@ class DocumentPlan:
 
         A window that two jobs share is run twice, so a job goes on to the end of a stretch if that at most doubles it.
         """
-        stop = min(np.searchsorted(self._work_before, self._work_before[first] + size), self.sentences)
+        stop = job_end(self._work_before, first, size)
         stretch_end = np.searchsorted(self._stretch, self._stretch[stop - 1], "right")
         if self._work_before[stretch_end] - self._work_before[stop] <= size:
             stop = stretch_end
